@@ -1,0 +1,157 @@
+# ${globals:run} is "<run.name>/<version>": a pipeline run's own version or, for notebooks and
+# `kedro viz`, the latest finished one. See docs/runs.md.
+
+_json: &json
+  type: json.JSONDataset
+  save_args: {indent: 2, allow_nan: false}
+
+_text: &text
+  type: text.TextDataset
+  fs_args:
+    open_args_load: {encoding: utf-8}
+    open_args_save: {encoding: utf-8}
+
+# Ingestion
+
+raw_data:
+  type: mtaw.datasets.FolderDataset
+  filepath: data/01_raw
+  metadata: {kedro-viz: {layer: raw}}
+
+click_source:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/01_raw/${globals:run}/click_source.json
+  metadata: {kedro-viz: {layer: raw}}
+
+events:
+  type: mtaw.datasets.TableDataset
+  filepath: data/02_intermediate/${globals:run}/events.parquet
+  metadata: {kedro-viz: {layer: intermediate}}
+
+removed_in_reading:
+  type: mtaw.datasets.StandardDataset
+  dataset: pandas.ParquetDataset
+  filepath: data/02_intermediate/${globals:run}/removed_in_reading.parquet
+  metadata: {kedro-viz: {layer: intermediate}}
+
+# Sessions
+
+sessions:
+  type: mtaw.datasets.TableDataset
+  filepath: data/03_primary/${globals:run}/sessions.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
+removed_in_extraction:
+  type: mtaw.datasets.StandardDataset
+  dataset: pandas.ParquetDataset
+  filepath: data/03_primary/${globals:run}/removed_in_extraction.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
+split_sessions:
+  type: mtaw.datasets.TableDataset
+  filepath: data/03_primary/${globals:run}/split_sessions.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
+removed_in_filtering:
+  type: mtaw.datasets.StandardDataset
+  dataset: pandas.ParquetDataset
+  filepath: data/03_primary/${globals:run}/removed_in_filtering.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
+vocabulary:
+  type: mtaw.datasets.TableDataset
+  filepath: data/04_feature/${globals:run}/vocabulary.parquet
+  metadata: {kedro-viz: {layer: feature}}
+
+# Prefix augmentation
+
+train_examples:
+  type: mtaw.datasets.TableDataset
+  filepath: data/05_model_input/${globals:run}/train_examples.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+validation_examples:
+  type: mtaw.datasets.TableDataset
+  filepath: data/05_model_input/${globals:run}/validation_examples.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+test_examples:
+  type: mtaw.datasets.TableDataset
+  filepath: data/05_model_input/${globals:run}/test_examples.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+# Training. A finished run deletes its checkpoints.
+
+selection_checkpoint:
+  type: mtaw.datasets.CheckpointDataset
+  filepath: data/06_models/${globals:run}/selection_checkpoint.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+selected_model:
+  type: mtaw.datasets.ModelDataset
+  filepath: data/06_models/${globals:run}/selected_model.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+training_history:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/06_models/${globals:run}/training_history.json
+  metadata: {kedro-viz: {layer: models}}
+
+final_checkpoint:
+  type: mtaw.datasets.CheckpointDataset
+  filepath: data/06_models/${globals:run}/final_checkpoint.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+model:
+  type: mtaw.datasets.ModelDataset
+  filepath: data/06_models/${globals:run}/model.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+popular_model:
+  type: mtaw.datasets.ModelDataset
+  filepath: data/06_models/${globals:run}/popular_model.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+recent_items_model:
+  type: mtaw.datasets.ModelDataset
+  filepath: data/06_models/${globals:run}/recent_items_model.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+# Evaluation
+
+data_summary:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/07_model_output/${globals:run}/data_summary.json
+  metadata: {kedro-viz: {layer: model_output}}
+
+test_predictions:
+  type: mtaw.datasets.TableDataset
+  filepath: data/08_reporting/${globals:run}/test_predictions.parquet
+  metadata: {kedro-viz: {layer: reporting}}
+
+metrics:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/08_reporting/${globals:run}/metrics.json
+  metadata: {kedro-viz: {layer: reporting}}
+
+model_comparison:
+  type: mtaw.datasets.StandardDataset
+  dataset: plotly.JSONDataset
+  filepath: data/08_reporting/${globals:run}/model_comparison.json
+  metadata: {kedro-viz: {layer: reporting}}
+
+learning_curves:
+  type: mtaw.datasets.StandardDataset
+  dataset: plotly.JSONDataset
+  filepath: data/08_reporting/${globals:run}/learning_curves.json
+  metadata: {kedro-viz: {layer: reporting}}
+
+report:
+  type: mtaw.datasets.StandardDataset
+  dataset: *text
+  filepath: data/08_reporting/${globals:run}/report.html
+  metadata: {kedro-viz: {layer: reporting}}

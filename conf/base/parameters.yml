@@ -1,0 +1,62 @@
+# The defaults. docs/parameters.md describes each; `--params key:value` overrides any.
+
+run:
+  name: default
+
+data:
+  path: null # a log, or a folder with a published split; null simulates a shop's log
+  columns: # null looks for the usual names
+    item: null
+    time: null
+    session: null
+    visitor: null
+    order: null
+    event: null
+  event_types: null
+  time_format: null
+  encoding: utf-8
+  download: null
+  simulation:
+    sessions: 4000
+    items: 400
+    seed: 0
+
+sessions:
+  by: auto
+  gap_seconds: 1800
+  recipe: leak_free
+  min_clicks: 2
+  max_clicks: null
+  min_item_clicks: 5
+  max_id: null
+  test_share: 0.1
+  test_seconds: null
+  validation_share: 0.05
+
+prefixes:
+  min_clicks: 1
+
+model:
+  name: mtaw
+  dimension: 100
+  window: 20
+  positions: from_last
+  scale: 14
+  input_dropout: 0.3
+  interest_dropout: 0.5
+  item_dropout: 0.2
+
+loss:
+  gamma: 2
+  softmax: auto
+
+training:
+  epochs: 20
+  patience: 2
+  batch_size: null
+  learning_rate: 0.004
+  recency: 1
+  final_epochs: 1
+  seed: 0
+  device: auto
+  precision: auto

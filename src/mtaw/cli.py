@@ -1,0 +1,73 @@
+"""The project's `kedro run`: Kedro's own, with a kinder `--params` and plain error messages.
+
+Kedro silently ignores this file if one of its imports is missing, so it imports little.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+from kedro.framework.cli.project import run as kedro_run
+from kedro.framework.cli.utils import CONTEXT_SETTINGS
+from kedro.framework.project import pipelines as registered_pipelines
+from kedro.framework.project import settings
+
+from mtaw.errors import UserError
+from mtaw.overrides import parse_overrides
+
+
+class _Overrides(click.Option):
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        # The file of `--config` gives a mapping or one string; the command line gives strings.
+        if isinstance(value, dict):
+            return value
+        try:
+            return parse_overrides([value] if isinstance(value, str) else value or [])
+        except UserError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(context_settings=CONTEXT_SETTINGS, name="mtaw")
+def cli() -> None:
+    """The mtaw project's commands."""
+
+
+@cli.command(
+    params=[
+        *(option for option in kedro_run.params if option.name != "params"),
+        _Overrides(
+            ["--params"],
+            multiple=True,
+            help="Parameters as key:value or key=value, separated by commas. May be repeated.",
+        ),
+    ]
+)
+@click.pass_context
+def run(context: click.Context, pipeline: str | None, pipelines: list[str], **options: Any) -> None:
+    """Run the pipeline, from the raw log to the report."""
+    names = [pipeline, *pipelines] if pipeline else pipelines
+    try:
+        _require_known("pipeline", names, list(registered_pipelines))
+        if options["env"] and not options["conf_source"]:
+            folders = (context.obj.project_path / settings.CONF_SOURCE).iterdir()
+            known = [folder.name for folder in filter(Path.is_dir, folders)]
+            _require_known("environment", [options["env"]], known)
+        context.invoke(kedro_run, pipeline=None, pipelines=names, **options)
+    except KeyboardInterrupt:
+        raise click.ClickException("Interrupted. The same command resumes this run.") from None
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, UserError | OSError | yaml.YAMLError):
+            cause = cause.__cause__  # Kedro wraps what a dataset raises
+        if cause is None:
+            raise
+        raise click.ClickException(
+            str(error if isinstance(cause, yaml.YAMLError) else cause)
+        ) from None
+
+
+def _require_known(kind: str, names: list[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"There is no {kind} {name!r}. Choose from {', '.join(sorted(known))}.")

@@ -1,0 +1,1 @@
+"""Logs to sessions to splits to prefixes. Nothing here imports torch or Kedro."""

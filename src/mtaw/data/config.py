@@ -1,0 +1,61 @@
+"""Settings of the data stages. docs/parameters.md describes each."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mtaw.config import limited
+
+
+@dataclass(frozen=True)
+class ColumnsConfig:
+    """The log's name for each column. `None` looks for the usual names."""
+
+    item: str | None = None
+    time: str | None = None
+    session: str | None = None
+    visitor: str | None = None
+    order: str | None = None
+    event: str | None = None
+
+
+@dataclass(frozen=True)
+class DownloadConfig:
+    url: str
+    sha256: dict[str, str]  # by file name
+
+
+@dataclass(frozen=True)
+class SimulationConfig:
+    sessions: int = limited(4000, ge=10)
+    items: int = limited(400, ge=20)
+    seed: int = limited(0, ge=0)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    path: str | None = limited(None, min_length=1)
+    columns: ColumnsConfig = field(default_factory=ColumnsConfig)
+    event_types: str | list[str] | None = limited(None, min_length=1)
+    time_format: str | None = None
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    download: DownloadConfig | None = None
+    simulation: SimulationConfig = field(default_factory=SimulationConfig)
+
+
+@dataclass(frozen=True)
+class SessionsConfig:
+    by: Literal["auto", "id", "gap"] = "auto"
+    gap_seconds: float = limited(1800, gt=0, le=1e9)
+    recipe: Literal["leak_free", "published"] = "leak_free"
+    min_clicks: int = limited(2, ge=2)
+    max_clicks: int | None = limited(None, ge=2)
+    min_item_clicks: int = limited(5, ge=1)
+    max_id: int | None = None
+    test_share: float = limited(0.1, gt=0, lt=1)
+    test_seconds: float | None = limited(None, gt=0, le=1e9)
+    validation_share: float = limited(0.05, gt=0, lt=1)
+
+
+@dataclass(frozen=True)
+class PrefixesConfig:
+    min_clicks: int = limited(1, ge=1)

@@ -1,0 +1,51 @@
+"""Lazy tables on embedded DuckDB, which spills to disk when memory runs out."""
+
+import uuid
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+import duckdb
+import pyarrow as pa
+
+Table: TypeAlias = duckdb.DuckDBPyRelation
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="mtaw-")
+
+
+@cache
+def connection() -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config={"temp_directory": _scratch().name})
+    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return database
+
+
+def query(select: str, **tables: Table) -> Table:
+    """The result of a SELECT in which each keyword names a table."""
+    named = ", ".join(f"{name} AS ({table.sql_query()})" for name, table in tables.items())
+    return connection().sql(f"WITH {named} {select}" if tables else select)
+
+
+def first_row(select: str, **tables: Table) -> tuple[Any, ...]:
+    return query(select, **tables).limit(1).fetchall()[0]
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL constant, whatever it holds."""
+    return str(duckdb.ConstantExpression(text))
+
+
+def read_table(path: Path) -> Table:
+    return query(f"FROM read_parquet({literal(str(path))}, hive_partitioning = false)")
+
+
+def materialize(table: Table | pa.Table | pa.RecordBatchReader) -> Table:
+    """Compute a table once, on disk, for several later queries to read."""
+    path = Path(_scratch().name) / f"{uuid.uuid4().hex}.parquet"
+    source = table if isinstance(table, Table) else connection().from_arrow(table)
+    source.write_parquet(str(path))
+    return read_table(path)

@@ -1,0 +1,48 @@
+"""Examples in memory, as views into one array of clicks. Needs only NumPy."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from mtaw.data.engine import Table
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Example `i` predicts `clicks[ends[i]]` from the `lengths[i]` clicks before it.
+
+    >>> examples = Examples.from_sessions([[7, 8, 9], [4, 5]])
+    >>> [examples.prefix(i).tolist() for i in range(len(examples))], examples.targets.tolist()
+    ([[7], [7, 8], [4]], [8, 9, 5])
+    """
+
+    clicks: np.ndarray
+    ends: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def from_tables(cls, *tables: "Table") -> Self:
+        """Join tables that `augment_prefixes` made, in the order given."""
+        parts = [table.order("session, position").fetchnumpy() for table in tables]
+        clicks, positions, is_target = (
+            np.concatenate([np.asarray(part[column]) for part in parts])
+            for column in ("item_index", "position", "is_target")
+        )
+        return cls(clicks.astype(np.int64), np.flatnonzero(is_target), positions[is_target])
+
+    @classmethod
+    def from_sessions(cls, sessions: list[list[int]]) -> Self:
+        positions = np.concatenate([np.arange(len(session)) for session in sessions])
+        return cls(np.concatenate(sessions), np.flatnonzero(positions), positions[positions > 0])
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.clicks[self.ends]
+
+    def prefix(self, example: int) -> np.ndarray:
+        return self.clicks[self.ends[example] - self.lengths[example] : self.ends[example]]

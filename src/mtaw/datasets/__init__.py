@@ -1,0 +1,17 @@
+"""The Kedro datasets that this project adds."""
+
+from mtaw.datasets.checkpoint import CheckpointDataset
+from mtaw.datasets.folder import FolderDataset
+from mtaw.datasets.model import ModelDataset
+from mtaw.datasets.run import RunDataset
+from mtaw.datasets.standard import StandardDataset
+from mtaw.datasets.table import TableDataset
+
+__all__ = [
+    "CheckpointDataset",
+    "FolderDataset",
+    "ModelDataset",
+    "RunDataset",
+    "StandardDataset",
+    "TableDataset",
+]

@@ -1,0 +1,1 @@
+"""Ranking, metrics and the report. Importing this package does not load torch."""

@@ -1,0 +1,27 @@
+"""Accuracy and coverage of ranked lists, in percent."""
+
+import numpy as np
+
+CUTOFFS = (10, 20)
+
+
+def ranking_metrics(
+    top_items: np.ndarray, targets: np.ndarray, item_count: int
+) -> dict[str, float]:
+    """Means over the examples, with r the target's rank and 0 for a target beyond rank K:
+
+    P@K is 1 (the hit rate), MRR@K is 1 / r, and NDCG@K is 1 / log2(1 + r). Coverage@K is the
+    share of the catalogue that appears in the first K of any list.
+
+    >>> metrics = ranking_metrics(np.array([[4, 5, 6], [4, 5, 7]]), np.array([6, 1]), item_count=8)
+    >>> [round(metrics[name], 2) for name in ("P@10", "MRR@10", "NDCG@10", "Coverage@10")]
+    [50.0, 16.67, 25.0, 50.0]
+    """
+    metrics = {}
+    for k in CUTOFFS:
+        ranks = np.nonzero(top_items[:, :k] == targets[:, None])[1] + 1
+        metrics[f"P@{k}"] = len(ranks) / len(targets)
+        metrics[f"MRR@{k}"] = (1 / ranks).sum() / len(targets)
+        metrics[f"NDCG@{k}"] = (1 / np.log2(1 + ranks)).sum() / len(targets)
+        metrics[f"Coverage@{k}"] = len(np.unique(top_items[:, :k])) / item_count
+    return {name: 100 * float(value) for name, value in metrics.items()}

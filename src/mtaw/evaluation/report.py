@@ -1,0 +1,43 @@
+"""A run's result, as one self-contained page and as a few lines for the terminal."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+
+def render_report(
+    metrics: dict[str, Any],
+    removed: pd.DataFrame,
+    comparison: go.Figure,
+    curves: go.Figure,
+    settings: dict[str, Any],
+) -> str:
+    templates = Environment(
+        loader=PackageLoader("mtaw.evaluation", "."), autoescape=True, undefined=StrictUndefined
+    )
+    return templates.get_template("report.html.jinja").render(
+        metrics=metrics,
+        removed=removed.to_dict("records"),
+        comparison=_chart_html(comparison),
+        curves=_chart_html(curves),
+        settings=pd.json_normalize(settings).to_dict("records")[0],
+        plotly_js=get_plotlyjs(),
+    )
+
+
+def console_summary(metrics: dict[str, Any], report: Path) -> str:
+    data = metrics["data"]
+    table = pd.DataFrame(metrics["test"]).T.to_string(float_format="{:.2f}".format)
+    return (
+        f"\nTest results (%) on {data['source']}\n"
+        f"{data['train_examples']:,} training examples, {data['test_examples']:,} test examples, "
+        f"{data['items']:,} items\n\n{table}\n\nReport: {report}"
+    )
+
+
+def _chart_html(figure: go.Figure) -> str:
+    return figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False})

@@ -1,0 +1,68 @@
+"""MTAW, from Ouyang et al., "Mining Interest Trends and Adaptively Assigning Sample Weight for
+Session-based Recommendation", SIGIR 2023. Eq. 7 is in `mtaw.training.loss`.
+
+It departs from the paper in one way: the cosines of Eq. 6 are multiplied by `model.scale`.
+docs/method.md gives the reason, and our choices where the paper is silent.
+
+Shapes: B prefixes, T clicks, N items, d dimensions.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from mtaw.models.base import Prefixes, SoftmaxModel
+from mtaw.models.config import ModelConfig
+from mtaw.models.layers import Dropout, l2_norm
+
+
+def attention(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
+    """Eq. 2, with `states` as both the keys and the values."""
+    logits = queries @ states.mT / math.sqrt(states.shape[-1])
+    return logits.masked_fill(~visible, -math.inf).softmax(dim=-1) @ states
+
+
+class MTAW(SoftmaxModel):
+    def __init__(self, config: ModelConfig, item_count: int) -> None:
+        super().__init__(config, item_count)
+        d = config.dimension
+        # A sparse gradient spares each lookup a pass over the whole table.
+        self.items = nn.Embedding(item_count, d, sparse=True)
+        self.positions = nn.Embedding(config.window, d)
+        self.query = nn.Sequential(nn.Linear(d, d), nn.ReLU())
+        self.feed_forward = nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
+        self.layer_norm = nn.LayerNorm(d)
+        self.input_dropout = Dropout(config.input_dropout)
+        self.interest_dropout = Dropout(config.interest_dropout)
+        self.item_dropout = Dropout(config.item_dropout)
+        nn.init.normal_(self.items.weight, std=0.1)
+        nn.init.normal_(self.positions.weight, std=0.02)
+
+    def embed(self, prefixes: Prefixes) -> Tensor:
+        """Eq. 1: [B, T, d]."""
+        if self.config.positions == "from_last":
+            positions = prefixes.clicks_back().clamp(min=0)
+        else:
+            positions = torch.arange(prefixes.items.shape[1], device=prefixes.items.device)
+        return self.input_dropout(self.items(prefixes.items) + self.positions(positions))
+
+    def track_interests(self, clicks: Tensor) -> Tensor:
+        """Eq. 3 and 4: the instant interest at each click, from the clicks up to it. [B, T, d]."""
+        steps = torch.arange(clicks.shape[1], device=clicks.device)
+        attended = attention(self.query(clicks), clicks, visible=steps <= steps[:, None])
+        return self.layer_norm(attended + self.interest_dropout(self.feed_forward(attended)))
+
+    def enhance_interests(self, interests: Tensor, prefixes: Prefixes) -> Tensor:
+        """Eq. 5: the last interest attends over all of them. [B, d]."""
+        last = interests.take_along_dim(prefixes.lengths[:, None, None] - 1, dim=1)
+        return attention(last, interests, visible=prefixes.clicks_back()[:, None] >= 0).squeeze(1)
+
+    def session_vectors(self, prefixes: Prefixes) -> Tensor:
+        """The session's side of Eq. 6."""
+        interests = self.track_interests(self.embed(prefixes))
+        return self.config.scale * l2_norm(self.enhance_interests(interests, prefixes))
+
+    def item_vectors(self) -> Tensor:
+        """The items' side of Eq. 6."""
+        return self.item_dropout(l2_norm(self.items.weight))

@@ -1,0 +1,48 @@
+"""The syntax of `--params`."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from mtaw.errors import UserError
+
+_KEY_AND_SEPARATOR = r"\s*([A-Za-z_][\w.-]*)\s*[:=]"
+# A comma ends an item only before another key, and never inside a list's brackets.
+_BETWEEN_ITEMS = re.compile(r",(?=\s*[A-Za-z_][\w.-]*\s*[:=])(?![^\[]*\])")
+
+
+def parse_overrides(options: Iterable[str]) -> dict[str, Any]:
+    """Nested parameters from `key:value` or `key=value` items. The last of a key wins.
+
+    Values stay text until the parameter's own type converts them, so `007` can be a name.
+
+    >>> parse_overrides(["loss.gamma:6,run.name=007", "data.event_types:[view,cart]"])
+    {'loss': {'gamma': '6'}, 'run': {'name': '007'}, 'data': {'event_types': ['view', 'cart']}}
+    """
+    overrides: dict[str, Any] = {}
+    for option in filter(str.strip, options):
+        for item in _BETWEEN_ITEMS.split(option.rstrip(", ")):
+            match = re.fullmatch(rf"{_KEY_AND_SEPARATOR}(.*)", item, re.DOTALL)
+            if not match:
+                raise UserError(f"--params takes key:value or key=value, not {item!r}.")
+            *groups, name = match[1].split(".")
+            level = overrides
+            for group in groups:
+                level = level.setdefault(group, {})
+                if not isinstance(level, dict):
+                    raise UserError(f"--params gives {group} a value, and also sets {match[1]}.")
+            level[name] = _parse_value(match[2].strip())
+    return overrides
+
+
+def _parse_value(text: str) -> Any:
+    if text == "null":
+        return None
+    if text.startswith("[") and text.endswith("]"):
+        try:
+            return yaml.load(text, yaml.BaseLoader)  # this loader makes only text
+        except yaml.YAMLError as error:
+            raise UserError(f"--params: {text} is not a list such as [a,b].") from error
+    return text.replace("${", r"\${")  # OmegaConf would interpolate it

@@ -1,0 +1,19 @@
+"""Sessions become examples: each prefix, with the click after it."""
+
+from kedro.pipeline import Node, Pipeline
+
+from mtaw.data.augmentation import augment_prefixes
+
+
+def create_pipeline() -> Pipeline:
+    return Pipeline(
+        [
+            Node(
+                augment_prefixes,
+                ["split_sessions", "vocabulary", "params:prefixes"],
+                ["train_examples", "validation_examples", "test_examples"],
+                name="augment_prefixes",
+            )
+        ],
+        tags="augmentation",
+    )

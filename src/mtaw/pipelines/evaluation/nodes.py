@@ -1,0 +1,57 @@
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from mtaw.data.engine import Table
+from mtaw.data.examples import Examples
+from mtaw.data.vocabulary import item_ids, vocabulary_digest
+from mtaw.evaluation.metrics import CUTOFFS
+from mtaw.evaluation.predictions import metrics_by_model, predictions_table
+from mtaw.evaluation.report import render_report
+
+if TYPE_CHECKING:
+    from mtaw.training.storage import TrainedModel
+
+
+def rank_catalogue(test: Table, vocabulary: Table, *trained: "TrainedModel") -> Table:
+    from mtaw.evaluation.ranking import top_items
+
+    examples, digest = Examples.from_tables(test), vocabulary_digest(vocabulary)
+    models = {model.config.name: model for model in (t.for_vocabulary(digest) for t in trained)}
+    ranked = {name: top_items(model, examples, max(CUTOFFS)) for name, model in models.items()}
+    return predictions_table(ranked, examples, item_ids(vocabulary))
+
+
+def describe_data(
+    source: dict[str, Any], train: Table, validation: Table, test: Table, vocabulary: Table
+) -> dict[str, Any]:
+    counts = [len(table.filter("is_target")) for table in (train, validation, test)]
+    return {
+        "source": source["label"],
+        "train_examples": counts[0] + counts[1],
+        "validation_examples": counts[1],
+        "test_examples": counts[2],
+        "items": len(vocabulary),
+    }
+
+
+def measure(predictions: Table, data: dict[str, Any], history: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "data": data,
+        "test": metrics_by_model(predictions, data["items"]),
+        "epoch_seconds": [epoch["seconds"] for epoch in history["epochs"]],
+        "best_epoch": history["best_epoch"],
+    }
+
+
+def write_report(
+    metrics: dict[str, Any],
+    comparison: go.Figure,
+    curves: go.Figure,
+    parameters: dict[str, Any],
+    *removed: pd.DataFrame,
+) -> str:
+    settings = {name: asdict(group) for name, group in parameters.items()}
+    return render_report(metrics, pd.concat(removed), comparison, curves, settings)

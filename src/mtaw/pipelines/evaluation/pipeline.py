@@ -1,0 +1,43 @@
+"""The models meet the test set, once, and the result becomes a report."""
+
+from kedro.pipeline import Node, Pipeline
+
+from mtaw.evaluation.charts import learning_curves, model_comparison
+from mtaw.models.config import BASELINES
+from mtaw.pipelines.evaluation.nodes import describe_data, measure, rank_catalogue, write_report
+
+
+def create_pipeline() -> Pipeline:
+    examples = ["train_examples", "validation_examples", "test_examples"]
+    removed = ["removed_in_reading", "removed_in_extraction", "removed_in_filtering"]
+    return Pipeline(
+        [
+            Node(
+                rank_catalogue,
+                ["test_examples", "vocabulary", "model", *(f"{name}_model" for name in BASELINES)],
+                "test_predictions",
+                name="rank_catalogue",
+            ),
+            Node(
+                describe_data,
+                ["click_source", *examples, "vocabulary"],
+                "data_summary",
+                name="describe_data",
+            ),
+            Node(
+                measure,
+                ["test_predictions", "data_summary", "training_history"],
+                "metrics",
+                name="measure_accuracy",
+            ),
+            Node(model_comparison, "metrics", "model_comparison", name="plot_model_comparison"),
+            Node(learning_curves, "training_history", "learning_curves", name="plot_learning"),
+            Node(
+                write_report,
+                ["metrics", "model_comparison", "learning_curves", "parameters", *removed],
+                "report",
+                name="write_report",
+            ),
+        ],
+        tags="evaluation",
+    )

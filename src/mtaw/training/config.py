@@ -1,0 +1,25 @@
+"""Settings of the loss and the trainer. docs/parameters.md describes each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mtaw.config import limited
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    gamma: float = limited(2, ge=0, le=20)
+    softmax: Literal["auto", "exact"] = "auto"
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    epochs: int = limited(20, ge=1)
+    patience: int = limited(2, ge=1)
+    batch_size: int | None = limited(None, ge=1, le=65_536)
+    learning_rate: float = limited(0.004, gt=0, le=1)
+    recency: float = limited(1, ge=0)
+    final_epochs: int = limited(1, ge=1)
+    seed: int = limited(0, ge=0, lt=2**32)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
