@@ -41,6 +41,7 @@ model:
   dimension: 100
   window: 20
   positions: from_last
+  input_residual: true
   scale: 14
   input_dropout: 0.3
   interest_dropout: 0.5

@@ -37,7 +37,7 @@ class DataConfig:
     columns: ColumnsConfig = field(default_factory=ColumnsConfig)
     event_types: str | list[str] | None = limited(None, min_length=1)
     time_format: str | None = None
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    encoding: str = "utf-8"
     download: DownloadConfig | None = None
     simulation: SimulationConfig = field(default_factory=SimulationConfig)
 

@@ -17,10 +17,15 @@ def _scratch() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="mtaw-")
 
 
+def scratch_path(suffix: str) -> Path:
+    """A new file's path, in a folder that is deleted when the process ends."""
+    return Path(_scratch().name) / f"{uuid.uuid4().hex}{suffix}"
+
+
 @cache
 def connection() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(config={"temp_directory": _scratch().name})
-    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    database.execute("SET TimeZone = 'UTC'")
     return database
 
 
@@ -45,7 +50,7 @@ def read_table(path: Path) -> Table:
 
 def materialize(table: Table | pa.Table | pa.RecordBatchReader) -> Table:
     """Compute a table once, on disk, for several later queries to read."""
-    path = Path(_scratch().name) / f"{uuid.uuid4().hex}.parquet"
+    path = scratch_path(".parquet")
     source = table if isinstance(table, Table) else connection().from_arrow(table)
     source.write_parquet(str(path))
     return read_table(path)

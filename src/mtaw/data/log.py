@@ -15,13 +15,13 @@ The event table has a row for each click:
 import logging
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 
 from mtaw.data.config import DataConfig
-from mtaw.data.engine import Table, connection, first_row, literal, materialize, query
+from mtaw.data.delimited import read_delimited
+from mtaw.data.engine import Table, first_row, literal, materialize, query
 from mtaw.data.funnel import Funnel, account_of
-from mtaw.data.header import USUAL_NAMES, Header, find_header
+from mtaw.data.header import Header
 from mtaw.data.times import timestamp_sql
 from mtaw.errors import UserError
 
@@ -34,16 +34,7 @@ _IS_READABLE = "item NOT NULL AND time NOT NULL AND has_order"
 
 def read_log(path: Path, config: DataConfig) -> tuple[Table, pd.DataFrame]:
     """The event table, and an account of the rows that are not in it."""
-    try:
-        header = find_header(path, config.columns, config.encoding)
-        rows, malformed_lines = _read_rows(path, header, config.encoding)
-    except UnicodeError as error:
-        raise UserError(
-            f"{path.name} is not plain {config.encoding} text. Unpack it or save it as CSV, or "
-            "set data.encoding to utf-8, utf-16 or latin-1."
-        ) from error
-    except duckdb.Error as error:
-        raise UserError(f"{path.name} cannot be read: {str(error).splitlines()[0]}") from error
+    header, rows, malformed_lines = read_delimited(path, config)
     logger.info("Columns of %s: %s", path.name, header.describe())
     if not len(rows) and not malformed_lines:
         raise UserError(f"{path.name} has no rows below its header.")
@@ -64,39 +55,6 @@ def read_log(path: Path, config: DataConfig) -> tuple[Table, pd.DataFrame]:
     )
     malformed = account_of([("lines with too few or many fields", len(malformed_lines), len(rows))])
     return events, pd.concat([malformed, funnel.account()], ignore_index=True)
-
-
-def _read_rows(path: Path, header: Header, encoding: str) -> tuple[Table, list[int]]:
-    """Every role as text, and the numbers of the lines that do not fit the header."""
-    types = ", ".join(f"c{column}: 'VARCHAR'" for column in range(len(header.names)))
-    roles = ", ".join(
-        f"""nullif(trim(c{header.roles[role]}), '') AS "{role}" """
-        if role in header.roles
-        else f'NULL::VARCHAR AS "{role}"'
-        for role in USUAL_NAMES
-    )
-    connection().execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-    # DuckDB's own detection is off: it misreads titles and footers without a word.
-    fields = query(
-        f"""SELECT {roles} FROM read_csv({literal(str(path))}, auto_detect = false,
-                header = false, skip = {header.line}, columns = {{{types}}},
-                delim = {literal(header.separator)}, quote = '"', escape = '"',
-                encoding = {literal(encoding)}, hive_partitioning = false, store_rejects = true)"""
-    )
-    rows = materialize(
-        query(
-            """SELECT row_number() OVER () AS row, * FROM fields
-               WHERE coalesce(item, time, session, visitor) NOT NULL""",
-            fields=fields,
-        )
-    )
-    rejects = query(
-        """SELECT line, bool_or(error_type = 'INVALID ENCODING') FROM reject_errors
-           WHERE regexp_matches(csv_line, '[^\\s,;|]') GROUP BY line ORDER BY line"""
-    ).fetchall()
-    if any(badly_encoded for _, badly_encoded in rejects):
-        raise UnicodeError
-    return rows, [line for line, _ in rejects]
 
 
 def _parse(rows: Table, header: Header, time_format: str | None) -> Table:

@@ -19,6 +19,7 @@ class ModelConfig:
     dimension: int = limited(100, ge=2, le=4096)
     window: int = limited(20, ge=1, le=1000)
     positions: Literal["from_last", "from_first"] = "from_last"
+    input_residual: bool = True
     scale: float = limited(14, gt=0, le=40)
     input_dropout: float = limited(0.3, ge=0, le=0.9)
     interest_dropout: float = limited(0.5, ge=0, le=0.9)

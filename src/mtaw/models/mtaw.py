@@ -51,7 +51,8 @@ class MTAW(SoftmaxModel):
         """Eq. 3 and 4: the instant interest at each click, from the clicks up to it. [B, T, d]."""
         steps = torch.arange(clicks.shape[1], device=clicks.device)
         attended = attention(self.query(clicks), clicks, visible=steps <= steps[:, None])
-        return self.layer_norm(attended + self.interest_dropout(self.feed_forward(attended)))
+        residual = attended + clicks if self.config.input_residual else attended
+        return self.layer_norm(residual + self.interest_dropout(self.feed_forward(attended)))
 
     def enhance_interests(self, interests: Tensor, prefixes: Prefixes) -> Tensor:
         """Eq. 5: the last interest attends over all of them. [B, d]."""

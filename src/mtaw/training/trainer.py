@@ -51,7 +51,7 @@ class Trainer:
         self.softmax = LeanSoftmax(model.item_count, self.batch_size, self.precision, self.device)
 
     def fit(self, checkpoint_path: Path, validate: Validate | None) -> tuple[SoftmaxModel, History]:
-        """The averaged weights of the best epoch. The model that was passed in is left as it was."""
+        """The averaged weights of the best epoch, in a copy of the model."""
         weights = nn.ModuleDict({"model": self.model, "average": self.average, "best": self.best})
         checkpoint = Checkpoint(checkpoint_path, self._fingerprint())
         history = checkpoint.restore(weights, self.optimizer)

@@ -1,0 +1,40 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import CHECKOUT, Project
+
+
+@pytest.fixture
+def shared_data():
+    folder = CHECKOUT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data (../shared/data) is not here")
+    return folder
+
+
+def new_project(folder: Path) -> Project:
+    """What a fresh clone has, with an empty data folder."""
+    shutil.copytree(CHECKOUT / "conf", folder / "conf", ignore=shutil.ignore_patterns("local"))
+    (folder / "conf" / "local").mkdir()
+    for name in ("pyproject.toml", ".telemetry"):
+        shutil.copy(CHECKOUT / name, folder)
+    (folder / "src").mkdir()  # the package itself is installed
+    return Project(folder)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return new_project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def finished_project(tmp_path_factory):
+    """A project after one run, which tests only read."""
+    project = new_project(tmp_path_factory.mktemp("finished"))
+    project.first_run = project.command(
+        "run", "--pipeline", "training", "--params", "loss.gamma:6,training.epochs=3"
+    )
+    assert project.first_run.returncode == 0, project.first_run.stderr
+    return project

@@ -1,0 +1,147 @@
+"""One test or more for each rule of docs/evaluation.md, under the same numbers."""
+
+import numpy as np
+import pytest
+import torch
+
+from mtaw.data.examples import Examples
+from mtaw.data.vocabulary import item_ids, vocabulary_digest
+from mtaw.evaluation import ranking
+from mtaw.evaluation.metrics import ranking_metrics
+from mtaw.evaluation.ranking import recommend, top_items, top_k
+from mtaw.models import build_model
+from mtaw.models.base import CountingModel
+from mtaw.models.config import MODELS, ModelConfig
+from tests.helpers import TINY, one_batch, prefixes_and_targets, random_sessions, write_split
+
+ITEMS = 30
+TRAINING = random_sessions(0, 80, ITEMS)
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    model = build_model(ModelConfig(request.param, dimension=16, window=8), ITEMS)
+    if isinstance(model, CountingModel):
+        model.fit(Examples.from_sessions(TRAINING))
+    return model.eval()
+
+
+@torch.no_grad()
+def scores_of(model, sessions):
+    batch = one_batch(Examples.from_sessions(sessions), model.window)
+    return model.score(batch.groups)[np.argsort(batch.examples)]
+
+
+def run_on_split(project, folder, training, test):
+    write_split(folder, all_train_seq=training, test=prefixes_and_targets(test))
+    return project.run(TINY, f"data.path:{folder}")
+
+
+def model_of(catalog, name="model"):
+    return catalog.load(name).for_vocabulary(vocabulary_digest(catalog.load("vocabulary")))
+
+
+def same_weights(first, second):
+    second = second.state_dict()
+    return all(torch.equal(value, second[name]) for name, value in first.state_dict().items())
+
+
+def test_1_the_test_set_decides_nothing(project, tmp_path):
+    first, second = (
+        run_on_split(project, tmp_path / "split", TRAINING, random_sessions(seed, 9, ITEMS))
+        for seed in (1, 2)
+    )
+    assert first.load("metrics")["test"] != second.load("metrics")["test"]
+    for name in ("model", "popular_model", "recent_items_model"):
+        assert same_weights(model_of(first, name), model_of(second, name))
+    validation = [
+        [epoch["validation"] for epoch in catalog.load("training_history")["epochs"]]
+        for catalog in (first, second)
+    ]
+    assert validation[0] == validation[1]
+
+
+def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tmp_path):
+    first, second = (
+        run_on_split(project, tmp_path / "split", [*TRAINING, latest], TRAINING[:5])
+        for latest in ([1, 2] * 8, [3, 4] * 8)
+    )
+    first_epoch = [c.load("training_history")["epochs"][0] for c in (first, second)]
+    assert first_epoch[0]["loss"] == first_epoch[1]["loss"]
+    assert first_epoch[0]["validation"] != first_epoch[1]["validation"]
+    for name in ("model", "popular_model"):
+        assert not same_weights(model_of(first, name), model_of(second, name))
+
+
+def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
+    examples = Examples.from_sessions(TRAINING)
+    ranked = top_items(model, examples, k=ITEMS + 5)
+    assert (np.sort(ranked) == np.arange(ITEMS)).all()
+    assert scores_of(model, TRAINING).dtype == torch.float32
+
+
+def test_2_each_example_counts_exactly_once(model, monkeypatch):
+    monkeypatch.setattr(ranking, "MAX_BATCH_SIZE", 37)  # leaves a last, smaller batch
+    scores = scores_of(model, TRAINING)
+    ranked = top_items(model, Examples.from_sessions(TRAINING), k=20)
+    chosen = scores.gather(1, torch.from_numpy(ranked).long())
+    torch.testing.assert_close(chosen, scores.topk(20).values, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("levels", [1, 5, 100, 10_000])
+def test_2_ties_go_to_the_lower_index(levels):
+    scores = np.random.default_rng(levels).integers(levels, size=(50, 300)).astype(np.float32)
+    expected = np.argsort(-scores, axis=1, kind="stable")[:, :20]
+    assert (top_k(torch.from_numpy(scores), 20).numpy() == expected).all()
+
+
+def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():
+    model = build_model(ModelConfig("popular"), 100)  # not fitted, so all its scores are equal
+    examples = Examples.from_sessions([[0, target] for target in range(100)])
+    metrics = ranking_metrics(top_items(model, examples, 20), examples.targets, 100)
+    assert (metrics["P@10"], metrics["P@20"]) == pytest.approx((10, 20))
+
+
+@pytest.mark.parametrize("length", [1, 3, 11])
+def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, length):
+    prefix = list(range(length))
+    alone = scores_of(model, [[*prefix, 20]])[length - 1]
+    for rest, others in [([21], []), ([20, 22, 23, 24], []), ([25], TRAINING)]:
+        scores = scores_of(model, [prefix + rest, *others])[length - 1]
+        torch.testing.assert_close(scores, alone, atol=1e-4, rtol=0)
+
+
+def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project):
+    catalog = finished_project.catalog()
+    ids = item_ids(catalog.load("vocabulary"))
+    rows = catalog.load("test_predictions").filter("model = 'mtaw'").select("prefix, items")
+    prefixes, evaluated = zip(*rows.fetchall(), strict=True)
+    ranked = recommend(model_of(catalog), [[*map(ids.index, p)] for p in prefixes], k=20)
+    assert [[ids[index] for index in row] for row in ranked] == list(evaluated)
+
+
+def test_5_a_published_split_is_not_filtered_and_keeps_its_test_only_items(project, tmp_path):
+    training, test = [[10, 500], [500, 7, 10], [7, 10]], [[10, 999, 800]]
+    catalog = run_on_split(project, tmp_path / "split", training, test)
+    assert item_ids(catalog.load("vocabulary")) == ["10", "500", "7", "800", "999"]
+    metrics = catalog.load("metrics")
+    assert (metrics["data"]["train_examples"], metrics["data"]["test_examples"]) == (4, 2)
+    assert metrics["test"]["mtaw"]["P@10"] == 100
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_6_every_report_shows_both_baselines(project, name):
+    catalog = project.run(TINY, f"model.name:{name}")
+    assert set(catalog.load("metrics")["test"]) == {name, "popular", "recent_items"}
+    for shown in (name, "popular", "recent_items"):
+        assert f"<td>{shown}</td>" in catalog.load("report")
+
+
+def test_6_recent_items_lists_the_session_latest_first_and_then_popular_items():
+    lists = {}
+    for name in ("popular", "recent_items"):
+        model = build_model(ModelConfig(name, window=1), 6)
+        model.fit(Examples.from_sessions([[4, 4, 4, 2, 2], [5, 3]]))
+        lists[name] = recommend(model, [[0, 3, 1, 0], [5]], k=6).tolist()
+    assert lists["popular"] == [[4, 2, 3, 5, 0, 1]] * 2
+    assert lists["recent_items"] == [[0, 1, 3, 4, 2, 5], [5, 4, 2, 3, 0, 1]]

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from mtaw.data.examples import Examples
+from mtaw.errors import UserError
+from mtaw.evaluation.ranking import recommend
+from mtaw.models import build_model
+from mtaw.models.config import ModelConfig
+from mtaw.training import storage
+from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.training.hardware import choose_device, choose_precision
+from mtaw.training.storage import TrainedModel
+from mtaw.training.trainer import Trainer
+from tests.helpers import CPU, random_sessions
+
+ITEMS = 20
+EXAMPLES = Examples.from_sessions(random_sessions(0, 40, ITEMS))
+CONFIG = TrainingConfig(epochs=4, patience=2, batch_size=64, device="cpu")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+
+def fit(path, validate=None, examples=EXAMPLES, gamma=2, **changes):
+    config = replace(CONFIG, **changes)
+    model = build_model(ModelConfig(dimension=16), ITEMS, config.seed)
+    return Trainer(model, examples, LossConfig(gamma), config).fit(path, validate)
+
+
+def flat(model):
+    return torch.nn.utils.parameters_to_vector(model.parameters()).detach()
+
+
+def scripted(*scores):
+    """A validation that gives these scores in turn, and is interrupted when they run out."""
+    left = list(scores)
+
+    def validate(_):
+        if not left:
+            raise KeyboardInterrupt
+        return dict.fromkeys(["P@20", "MRR@20", "NDCG@20"], left.pop(0))
+
+    return validate
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_it_learns_a_planted_pattern(tmp_path, device, precision):
+    cycles = [[(start + 3 * step) % ITEMS for step in range(4)] for start in range(ITEMS)] * 10
+    examples = Examples.from_sessions(cycles)
+    settings = {"epochs": 15, "learning_rate": 0.02, "device": device, "precision": precision}
+    model, _ = fit(tmp_path / "a", examples=examples, **settings)
+    best = recommend(model, [cycle[:3] for cycle in cycles], k=1)[:, 0]
+    assert best.tolist() == [cycle[3] for cycle in cycles]
+
+
+def test_a_seed_repeats_a_run_exactly(tmp_path):
+    first, again, other = (fit(tmp_path / str(n), seed=s)[0] for n, s in enumerate([7, 7, 8]))
+    assert torch.equal(flat(first), flat(again))
+    assert not torch.equal(flat(first), flat(other))
+
+
+def test_it_stops_early_and_returns_the_best_epoch(tmp_path):
+    model, history = fit(tmp_path / "a", scripted(1, 3, 2, 3, 9), epochs=9)
+    assert (history.best_epoch, len(history.epochs)) == (2, 4)
+    assert torch.equal(flat(model), flat(fit(tmp_path / "b", epochs=2)[0]))
+
+
+@pytest.mark.parametrize("scores", [(1, 2, 3, 4), (1, 3, 2, 2)])
+@pytest.mark.parametrize("done", [1, 3])
+def test_a_resumed_training_equals_an_unbroken_one(tmp_path, scores, done):
+    unbroken, expected = fit(tmp_path / "a", scripted(*scores))
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path / "b", scripted(*scores[:done]))
+    resumed, history = fit(tmp_path / "b", scripted(*scores[done:]))
+    assert torch.equal(flat(resumed), flat(unbroken))
+    assert [epoch.loss for epoch in history.epochs] == [epoch.loss for epoch in expected.epochs]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"gamma": 6},
+        {"learning_rate": 0.02},
+        {"examples": Examples.from_sessions(random_sessions(1, 40, ITEMS))},
+    ],
+)
+def test_a_checkpoint_is_not_resumed_under_other_data_or_settings(tmp_path, change):
+    fit(tmp_path / "used")
+    over_old, fresh = (fit(tmp_path / name, **change)[0] for name in ("used", "new"))
+    assert torch.equal(flat(over_old), flat(fresh))
+
+
+def test_a_non_finite_loss_stops_the_run_and_saves_nothing(tmp_path):
+    with pytest.raises(UserError, match=r"loss became (nan|inf) in epoch 1"):
+        fit(tmp_path / "a", learning_rate=1e30)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_model_opens_whole_and_only_with_its_own_vocabulary(tmp_path):
+    model, _ = fit(tmp_path / "a", epochs=1)
+    TrainedModel(model, "its own").save(tmp_path / "model")
+    loaded = TrainedModel.load(tmp_path / "model")
+    assert torch.equal(flat(loaded.for_vocabulary("its own")), flat(model))
+    assert loaded.for_vocabulary("its own").config == model.config
+    with pytest.raises(UserError, match="another vocabulary"):
+        loaded.for_vocabulary("another run's")
+
+
+def test_a_damaged_or_newer_model_is_refused(tmp_path, monkeypatch):
+    path = tmp_path / "model"
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", 99)
+        TrainedModel(build_model(ModelConfig(), ITEMS), "").save(path)
+    with pytest.raises(UserError, match="newer mtaw"):
+        TrainedModel.load(path)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(UserError, match="damaged"):
+        TrainedModel.load(path)
+
+
+@pytest.mark.parametrize(("has", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_bfloat16_is_chosen_only_where_the_processor_has_it(monkeypatch, has, dtype):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has})
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    assert choose_precision("auto", CPU) == dtype
+
+
+def test_a_gpu_is_used_where_there_is_one_and_a_missing_one_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert choose_device("auto").type == "cuda"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert choose_device("auto").type == "cpu"
+    with pytest.raises(UserError, match="no GPU"):
+        choose_device("cuda")
