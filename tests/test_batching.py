@@ -19,7 +19,7 @@ def test_each_example_is_batched_once_with_the_latest_clicks_of_its_prefix(seed,
 
 
 def test_a_few_long_prefixes_do_not_pad_the_whole_batch():
-    examples = Examples.from_sessions(random_sessions(0, 300, items=9, longest=4) + [[1] * 101])
+    examples = Examples.from_sessions([*random_sessions(0, 300, items=9, longest=4), [1] * 101])
     (batch,) = batches(examples, np.arange(len(examples)), 1024, 100, CPU)
     assert sum(group.items.numel() for group in batch.groups) < 1.3 * examples.lengths.sum()
 

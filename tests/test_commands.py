@@ -120,11 +120,15 @@ def test_viz_previews_tables_and_charts(finished_project):
         assert details[name].preview
 
 
+def test_viz_takes_options_without_the_word_run(project):
+    assert "'none' is not a valid integer" in project.command("viz", "--port", "none").stderr
+
+
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
         ("mtaw.cli, mtaw.settings, mtaw.pipeline_registry", ["torch"]),
-        ("mtaw.training.fitting, mtaw.evaluation.ranking", ["kedro", "pydantic", "duckdb"]),
+        ("mtaw.training.trainer, mtaw.evaluation.ranking", ["kedro", "pydantic", "duckdb"]),
     ],
 )
 def test_imports_run_one_way(modules, unwanted):

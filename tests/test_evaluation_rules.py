@@ -73,6 +73,17 @@ def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tm
         assert not same_weights(model_of(first, name), model_of(second, name))
 
 
+def test_1_the_final_model_trains_for_as_many_epochs_as_validation_chose(project, monkeypatch):
+    scores = iter([1, 3, 2, 2, 1, 3])
+    monkeypatch.setattr(
+        "mtaw.evaluation.ranking.ranking_metrics",
+        lambda *_: dict.fromkeys(["P@20", "MRR@20", "NDCG@20"], next(scores)),
+    )
+    stopped_early, capped = (project.run(TINY, f"training.epochs:{n}") for n in (9, 2))
+    assert len(stopped_early.load("metrics")["epoch_seconds"]) == 4
+    assert same_weights(model_of(stopped_early), model_of(capped))
+
+
 def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
     examples = Examples.from_sessions(TRAINING)
     ranked = top_items(model, examples, k=ITEMS + 5)

@@ -24,7 +24,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def fit(path, validate=None, examples=EXAMPLES, gamma=2, **changes):
     config = replace(CONFIG, **changes)
     model = build_model(ModelConfig(dimension=16), ITEMS, config.seed)
-    return Trainer(model, examples, LossConfig(gamma), config).fit(path, validate)
+    trainer = Trainer(model, examples, LossConfig(gamma), config)
+    return trainer.average, trainer.fit(path, validate)
 
 
 def flat(model):
@@ -60,10 +61,9 @@ def test_a_seed_repeats_a_run_exactly(tmp_path):
     assert not torch.equal(flat(first), flat(other))
 
 
-def test_it_stops_early_and_returns_the_best_epoch(tmp_path):
-    model, history = fit(tmp_path / "a", scripted(1, 3, 2, 3, 9), epochs=9)
+def test_it_stops_early_and_names_the_best_epoch(tmp_path):
+    _, history = fit(tmp_path / "a", scripted(1, 3, 2, 3, 9), epochs=9)
     assert (history.best_epoch, len(history.epochs)) == (2, 4)
-    assert torch.equal(flat(model), flat(fit(tmp_path / "b", epochs=2)[0]))
 
 
 @pytest.mark.parametrize("scores", [(1, 2, 3, 4), (1, 3, 2, 2)])

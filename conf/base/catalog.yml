@@ -88,11 +88,6 @@ selection_checkpoint:
   filepath: data/06_models/${globals:run}/selection_checkpoint.safetensors
   metadata: {kedro-viz: {layer: models}}
 
-selected_model:
-  type: mtaw.datasets.ModelDataset
-  filepath: data/06_models/${globals:run}/selected_model.safetensors
-  metadata: {kedro-viz: {layer: models}}
-
 training_history:
   type: mtaw.datasets.StandardDataset
   dataset: *json
@@ -124,8 +119,8 @@ recent_items_model:
 data_summary:
   type: mtaw.datasets.StandardDataset
   dataset: *json
-  filepath: data/07_model_output/${globals:run}/data_summary.json
-  metadata: {kedro-viz: {layer: model_output}}
+  filepath: data/05_model_input/${globals:run}/data_summary.json
+  metadata: {kedro-viz: {layer: model_input}}
 
 test_predictions:
   type: mtaw.datasets.TableDataset

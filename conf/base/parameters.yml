@@ -17,8 +17,8 @@ data:
   encoding: utf-8
   download: null
   simulation:
-    sessions: 4000
-    items: 400
+    sessions: 3000
+    items: 300
     seed: 0
 
 sessions:
@@ -42,6 +42,7 @@ model:
   window: 20
   positions: from_last
   input_residual: true
+  initial_gain: 1
   scale: 14
   input_dropout: 0.3
   interest_dropout: 0.5
@@ -56,8 +57,9 @@ training:
   patience: 2
   batch_size: null
   learning_rate: 0.004
+  encoder_learning_rate: null
+  adam_epsilon: 1.0e-8
   recency: 1
-  final_epochs: 1
   seed: 0
   device: auto
   precision: auto

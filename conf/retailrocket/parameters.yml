@@ -20,4 +20,10 @@ prefixes:
   min_clicks: 2
 
 loss:
-  gamma: 6
+  gamma: 6 # the paper's
+
+# Chosen on validation; docs/method.md has the evidence.
+training:
+  epochs: 3 # keeps a run within 15 minutes on two cores
+  learning_rate: 0.008
+  adam_epsilon: 0.001

@@ -16,5 +16,20 @@ sessions:
   max_clicks: 40
   test_seconds: 100
 
+# Chosen on validation; docs/method.md has the evidence.
+model:
+  window: 40
+  input_residual: false
+  initial_gain: 2
+  scale: 16
+  input_dropout: 0.4
+  interest_dropout: 0.8
+  item_dropout: 0.3
+
 loss:
-  gamma: 2
+  gamma: 2 # the paper's
+
+training:
+  epochs: 3 # keeps a run within 15 minutes on two cores
+  learning_rate: 0.008
+  encoder_learning_rate: 0.001

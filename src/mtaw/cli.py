@@ -12,6 +12,7 @@ from kedro.framework.cli.project import run as kedro_run
 from kedro.framework.cli.utils import CONTEXT_SETTINGS
 from kedro.framework.project import pipelines as registered_pipelines
 from kedro.framework.project import settings
+from kedro_viz.launchers.cli.main import viz
 
 from mtaw.errors import UserError
 from mtaw.overrides import parse_overrides
@@ -71,3 +72,12 @@ def _require_known(kind: str, names: list[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
             raise UserError(f"There is no {kind} {name!r}. Choose from {', '.join(sorted(known))}.")
+
+
+def _parse_viz_arguments(ctx: click.Context, args: list[str]) -> list[str]:
+    """Kedro-Viz 12.5 loses the options in `kedro viz --env tmall` unless `run` precedes them."""
+    names_no_command = args and args[0].startswith("-") and args[0] not in ctx.help_option_names
+    return type(viz).parse_args(viz, ctx, ["run", *args] if names_no_command else args)
+
+
+viz.parse_args = _parse_viz_arguments

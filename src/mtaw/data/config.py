@@ -26,8 +26,8 @@ class DownloadConfig:
 
 @dataclass(frozen=True)
 class SimulationConfig:
-    sessions: int = limited(4000, ge=10)
-    items: int = limited(400, ge=20)
+    sessions: int = limited(3000, ge=10)
+    items: int = limited(300, ge=20)
     seed: int = limited(0, ge=0)
 
 

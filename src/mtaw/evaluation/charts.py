@@ -13,9 +13,8 @@ def learning_curves(history: dict[str, Any]) -> go.Figure:
     """The training loss and the validation metrics by epoch, with the chosen epoch marked."""
     epochs = history["epochs"]
     numbers = [epoch["epoch"] for epoch in epochs]
-    curves = {"Training loss": [epoch["loss"] for epoch in epochs]} | {
-        f"Validation {name} (%)": [epoch["validation"][name] for epoch in epochs]
-        for name in ("P@20", "MRR@20")
+    curves = {"Loss": [epoch["loss"] for epoch in epochs]} | {
+        name: [epoch["validation"][name] for epoch in epochs] for name in ("P@20", "MRR@20")
     }
     figure = make_subplots(cols=len(curves), subplot_titles=list(curves))
     for column, (name, values) in enumerate(curves.items(), start=1):

@@ -6,10 +6,11 @@ from torch import Tensor
 
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
+from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
 from mtaw.models.base import Model
 from mtaw.training.batching import batches
 
-SCORES_PER_BATCH = 2**25  # 128 MB, whatever the size of the catalogue
+SCORES_PER_BATCH = 7_000_000  # 28 MB, whatever the size of the catalogue
 MAX_BATCH_SIZE = 1024
 
 
@@ -25,6 +26,11 @@ def top_items(model: Model, examples: Examples, k: int) -> np.ndarray:
     for batch in batches(examples, by_length, size, model.window, device):
         result[batch.examples] = top_k(model.score(batch.groups), k).cpu().numpy()
     return result
+
+
+def evaluate(model: Model, examples: Examples) -> dict[str, float]:
+    ranked = top_items(model, examples, max(CUTOFFS))
+    return ranking_metrics(ranked, examples.targets, model.item_count)
 
 
 def recommend(model: Model, sessions: list[list[int]], k: int) -> np.ndarray:

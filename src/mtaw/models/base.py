@@ -52,6 +52,8 @@ class CountingModel(Model):
 class SoftmaxModel(Model):
     """A model whose logits are the dot products of session vectors and item vectors."""
 
+    items: nn.Embedding  # every other weight belongs to the encoder
+
     @abstractmethod
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         """[B, d]"""

@@ -20,6 +20,7 @@ class ModelConfig:
     window: int = limited(20, ge=1, le=1000)
     positions: Literal["from_last", "from_first"] = "from_last"
     input_residual: bool = True
+    initial_gain: float = limited(1, gt=0, le=10)
     scale: float = limited(14, gt=0, le=40)
     input_dropout: float = limited(0.3, ge=0, le=0.9)
     interest_dropout: float = limited(0.5, ge=0, le=0.9)

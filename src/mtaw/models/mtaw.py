@@ -38,6 +38,9 @@ class MTAW(SoftmaxModel):
         self.item_dropout = Dropout(config.item_dropout)
         nn.init.normal_(self.items.weight, std=0.1)
         nn.init.normal_(self.positions.weight, std=0.02)
+        nn.init.constant_(self.layer_norm.weight, config.initial_gain)
+        for weight in self.feed_forward[-1].parameters():  # the block starts as a no-op
+            nn.init.zeros_(weight)
 
     def embed(self, prefixes: Prefixes) -> Tensor:
         """Eq. 1: [B, T, d]."""

@@ -18,8 +18,9 @@ class TrainingConfig:
     patience: int = limited(2, ge=1)
     batch_size: int | None = limited(None, ge=1, le=65_536)
     learning_rate: float = limited(0.004, gt=0, le=1)
+    encoder_learning_rate: float | None = limited(None, gt=0, le=1)
+    adam_epsilon: float = limited(1e-8, gt=0, le=1)
     recency: float = limited(1, ge=0)
-    final_epochs: int = limited(1, ge=1)
     seed: int = limited(0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

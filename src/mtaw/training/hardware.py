@@ -1,6 +1,11 @@
-"""Choose the device, and the precision of the softmax on it."""
+"""Choose the device and the precision of the softmax, and make memory cheap on a CPU."""
 
+import ctypes
+import platform
+
+import numpy as np
 import torch
+from torch import Tensor
 
 from mtaw.errors import UserError
 
@@ -27,3 +32,19 @@ def _has_bfloat16_instructions(device: torch.device) -> bool:
     return torch.backends.mkldnn.is_available() and any(
         capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")
     )
+
+
+def large_buffer(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    if device.type != "cpu":
+        return torch.empty(size, dtype=dtype, device=device)
+    # NumPy asks Linux for huge pages, which torch does not; they speed up the matrix products.
+    return torch.from_numpy(np.empty(size * dtype.itemsize, dtype=np.uint8)).view(dtype)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_threshold = -1, -3  # from <malloc.h>
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(m_trim_threshold, 512 * 2**20)
+        mallopt(m_mmap_threshold, 32 * 2**20)  # the most that it documents

@@ -11,10 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mtaw.training.hardware import large_buffer
+
 
 class LeanSoftmax:
     def __init__(self, item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device):
-        self._buffer = torch.empty(item_count * batch_size, dtype=dtype, device=device)
+        self._buffer = large_buffer(item_count * batch_size, dtype, device)
 
     def target_log_odds(self, sessions: Tensor, items: Tensor, targets: Tensor) -> Tensor:
         """[B]: log(p / (1 - p)) of each target under softmax(sessions @ items.T)."""

@@ -21,7 +21,7 @@ from mtaw.models.base import SoftmaxModel
 from mtaw.training.batching import Batch, batches, choose_batch_size, epoch_order
 from mtaw.training.checkpoint import Checkpoint
 from mtaw.training.config import LossConfig, TrainingConfig
-from mtaw.training.hardware import choose_device, choose_precision
+from mtaw.training.hardware import choose_device, choose_precision, keep_freed_memory
 from mtaw.training.history import Epoch, History
 from mtaw.training.loss import adaptive_weight_loss
 from mtaw.training.softmax import LeanSoftmax
@@ -39,20 +39,20 @@ class Trainer:
     def __init__(
         self, model: SoftmaxModel, examples: Examples, loss: LossConfig, config: TrainingConfig
     ) -> None:
+        keep_freed_memory()
         self.examples, self.loss, self.config = examples, loss, config
         self.device = choose_device(config.device)
         self.precision = choose_precision(config.precision, self.device)
         self.batch_size = choose_batch_size(config.batch_size, len(examples))
         self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
-        self.model, self.average, self.best = (
-            copy.deepcopy(model).to(self.device) for _ in range(3)
-        )
-        self.optimizer = torch.optim.Adam(self.model.parameters(), config.learning_rate, fused=True)
+        self.model = model.to(self.device)
+        self.average = copy.deepcopy(self.model).eval()  # what is validated and delivered
+        self.optimizer = _adam(self.model, config)
         self.softmax = LeanSoftmax(model.item_count, self.batch_size, self.precision, self.device)
 
-    def fit(self, checkpoint_path: Path, validate: Validate | None) -> tuple[SoftmaxModel, History]:
-        """The averaged weights of the best epoch, in a copy of the model."""
-        weights = nn.ModuleDict({"model": self.model, "average": self.average, "best": self.best})
+    def fit(self, checkpoint_path: Path, validate: Validate | None = None) -> History:
+        """Train for `config.epochs`, or until validation stops improving."""
+        weights = nn.ModuleDict({"model": self.model, "average": self.average})
         checkpoint = Checkpoint(checkpoint_path, self._fingerprint())
         history = checkpoint.restore(weights, self.optimizer)
         logger.info("Training on %s, with the softmax in %s", self.device, self.precision)
@@ -64,11 +64,9 @@ class Trainer:
             loss = self.train_epoch(number)
             seconds = time.perf_counter() - start
             history.add(Epoch(number, loss, seconds, validate(self.average) if validate else {}))
-            if history.best_epoch == number:
-                self.best.load_state_dict(self.average.state_dict())
             checkpoint.save(weights, self.optimizer, history)
             logger.info("%s", history.epochs[-1])
-        return self.best.eval(), history
+        return history
 
     def train_epoch(self, number: int) -> float:
         """One pass over the examples. Returns the mean loss."""
@@ -94,7 +92,10 @@ class Trainer:
         return total.item() / self.steps_per_epoch
 
     def batch_loss(self, batch: Batch) -> Tensor:
-        sessions, items = self.model.encode(batch.groups), self.model.item_vectors()
+        # Items first, so that their dense gradient comes last: autograd would copy it for each
+        # sparse gradient that it adds afterwards.
+        items = self.model.item_vectors()
+        sessions = self.model.encode(batch.groups)
         log_odds = self.softmax.target_log_odds(sessions, items, batch.targets)
         return adaptive_weight_loss(log_odds, self.loss.gamma)
 
@@ -127,3 +128,12 @@ class Trainer:
         weights = [value.cpu().numpy() for value in self.model.state_dict().values()]
         arrays = array_digest(*vars(self.examples).values(), *weights)
         return digest([settings, self.device.type, str(self.precision), arrays])
+
+
+def _adam(model: SoftmaxModel, config: TrainingConfig) -> torch.optim.Adam:
+    encoder = [weight for weight in model.parameters() if weight is not model.items.weight]
+    groups = [
+        {"params": [model.items.weight], "lr": config.learning_rate},
+        {"params": encoder, "lr": config.encoder_learning_rate or config.learning_rate},
+    ]
+    return torch.optim.Adam(groups, eps=config.adam_epsilon, fused=True)

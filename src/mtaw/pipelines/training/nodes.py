@@ -1,78 +1,77 @@
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mtaw.data.engine import Table
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import vocabulary_digest
-from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
 from mtaw.models import build_model
 from mtaw.models.config import BASELINES, ModelConfig
 from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.training.history import History
 
 if TYPE_CHECKING:
-    from mtaw.models.base import Model
     from mtaw.training.storage import TrainedModel
 
 
-def train_until_validation_peaks(
+def choose_epochs(
     train: Table,
     validation: Table,
     vocabulary: Table,
     checkpoint: Path,
-    model_config: ModelConfig,
+    config: ModelConfig,
     loss: LossConfig,
     training: TrainingConfig,
-) -> tuple["TrainedModel", dict[str, Any]]:
-    from mtaw.evaluation.ranking import top_items
-    from mtaw.training.fitting import fit_model
-    from mtaw.training.storage import TrainedModel
+) -> dict[str, Any]:
+    """Train without the validation sessions, until the model stops improving on them."""
+    from mtaw.evaluation.ranking import evaluate
+    from mtaw.models.base import SoftmaxModel
+    from mtaw.training.trainer import Trainer
 
-    held_out = Examples.from_tables(validation)
-
-    def validate(model: "Model") -> dict[str, float]:
-        ranked = top_items(model, held_out, max(CUTOFFS))
-        return ranking_metrics(ranked, held_out.targets, model.item_count)
-
-    untrained = build_model(model_config, len(vocabulary), training.seed)
-    model, history = fit_model(
-        untrained, Examples.from_tables(train), loss, training, checkpoint, validate
-    )
-    return TrainedModel(model, vocabulary_digest(vocabulary)), asdict(history)
+    model = build_model(config, len(vocabulary), training.seed)
+    if not isinstance(model, SoftmaxModel):
+        return asdict(History())
+    trainer = Trainer(model, Examples.from_tables(train), loss, training)
+    validate = partial(evaluate, examples=Examples.from_tables(validation))
+    return asdict(trainer.fit(checkpoint, validate))
 
 
-def learn_from_validation_too(
-    selected: "TrainedModel",
+def train_final_model(
     train: Table,
     validation: Table,
     vocabulary: Table,
+    history: dict[str, Any],
     checkpoint: Path,
+    config: ModelConfig,
     loss: LossConfig,
     training: TrainingConfig,
 ) -> "TrainedModel":
-    from mtaw.training.fitting import fit_model
+    """Train anew on all that precedes the test period, for the chosen number of epochs."""
+    from mtaw.models.base import SoftmaxModel
     from mtaw.training.storage import TrainedModel
+    from mtaw.training.trainer import Trainer
 
-    digest = vocabulary_digest(vocabulary)
-    model, _ = fit_model(
-        selected.for_vocabulary(digest),
-        Examples.from_tables(train, validation),
-        loss,
-        replace(training, epochs=training.final_epochs),
-        checkpoint,
-    )
-    return TrainedModel(model, digest)
+    model = build_model(config, len(vocabulary), training.seed)
+    if not isinstance(model, SoftmaxModel):
+        return count_clicks(train, validation, vocabulary, config)
+    examples = Examples.from_tables(train, validation)
+    trainer = Trainer(model, examples, loss, replace(training, epochs=history["best_epoch"]))
+    trainer.fit(checkpoint)
+    return TrainedModel(trainer.average, vocabulary_digest(vocabulary))
 
 
 def fit_baselines(train: Table, validation: Table, vocabulary: Table) -> list["TrainedModel"]:
+    return [count_clicks(train, validation, vocabulary, ModelConfig(name)) for name in BASELINES]
+
+
+def count_clicks(
+    train: Table, validation: Table, vocabulary: Table, config: ModelConfig
+) -> "TrainedModel":
     from mtaw.models.base import CountingModel
     from mtaw.training.storage import TrainedModel
 
-    examples, digest = Examples.from_tables(train, validation), vocabulary_digest(vocabulary)
-    baselines = []
-    for name in BASELINES:
-        model = build_model(ModelConfig(name), len(vocabulary))
-        assert isinstance(model, CountingModel)
-        model.fit(examples)
-        baselines.append(TrainedModel(model, digest))
-    return baselines
+    model = build_model(config, len(vocabulary))
+    assert isinstance(model, CountingModel)
+    model.fit(Examples.from_tables(train, validation))
+    return TrainedModel(model, vocabulary_digest(vocabulary))

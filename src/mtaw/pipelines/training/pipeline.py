@@ -3,29 +3,25 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.config import BASELINES
-from mtaw.pipelines.training.nodes import (
-    fit_baselines,
-    learn_from_validation_too,
-    train_until_validation_peaks,
-)
+from mtaw.pipelines.training.nodes import choose_epochs, fit_baselines, train_final_model
 
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
-    settings = ["params:loss", "params:training"]
+    settings = ["params:model", "params:loss", "params:training"]
     return Pipeline(
         [
             Node(
-                train_until_validation_peaks,
-                [*data, "selection_checkpoint", "params:model", *settings],
-                ["selected_model", "training_history"],
-                name="train_with_aw_loss",
+                choose_epochs,
+                [*data, "selection_checkpoint", *settings],
+                "training_history",
+                name="choose_epochs_on_validation",
             ),
             Node(
-                learn_from_validation_too,
-                ["selected_model", *data, "final_checkpoint", *settings],
+                train_final_model,
+                [*data, "training_history", "final_checkpoint", *settings],
                 "model",
-                name="learn_from_validation_too",
+                name="train_with_aw_loss",
             ),
             Node(
                 fit_baselines, data, [f"{name}_model" for name in BASELINES], name="fit_baselines"
