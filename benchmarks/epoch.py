@@ -43,33 +43,38 @@ def main() -> None:
     item_count = int(examples.clicks.max()) + 1
     config, loss = parameters["model"], parameters["loss"]
 
+    # The plain form goes first, because the trainer retunes the process's memory allocator.
+    # Dropout on the item table is our choice, not the paper's, so it is also timed without.
+    plain = {
+        label: time_plain_epoch(plain_config, examples, loss.gamma, arguments.plain_steps)
+        for label, plain_config in [
+            ("the same model", config),
+            ("without item dropout", replace(config, item_dropout=0)),
+        ]
+    }
     model = build_model(config, item_count)
     assert isinstance(model, SoftmaxModel)
     trainer = Trainer(model, examples, loss, replace(parameters["training"], device="cpu"))
     start = time.perf_counter()
     trainer.train_epoch(1)
     fast = time.perf_counter() - start
+
     print(f"{len(examples):,} examples, {item_count:,} items, {torch.get_num_threads()} threads")
     print(f"fast path ({trainer.precision}): {fast:.1f} s")
+    for label, seconds in plain.items():
+        print(f"plain form, {label}: {seconds:.1f} s, {seconds / fast:.1f} times as long")
 
+
+def time_plain_epoch(
+    config: ModelConfig, examples: Examples, gamma: float, steps: int | None
+) -> float:
     order = np.random.default_rng(0).permutation(len(examples))
-    if arguments.plain_steps:
-        order = order[: arguments.plain_steps * BATCH_SIZE]
-    timed_share = len(order) / len(examples)
-    # Dropout on the item table is our choice, not the paper's, and is slow with stock layers.
-    for label, plain_config in [
-        ("the same model", config),
-        ("without item dropout", replace(config, item_dropout=0)),
-    ]:
-        plain_model = PlainMTAW(plain_config, item_count)
-        train_plainly(plain_model, examples, order[: 5 * BATCH_SIZE], loss.gamma)  # warm-up
-        start = time.perf_counter()
-        train_plainly(plain_model, examples, order, loss.gamma)
-        plain = (time.perf_counter() - start) / timed_share
-        print(
-            f"plain form, {label}: {plain:.1f} s, {plain / fast:.1f} times as long "
-            f"({timed_share:.0%} of the epoch timed)"
-        )
+    timed = order[: steps * BATCH_SIZE] if steps else order
+    model = PlainMTAW(config, int(examples.clicks.max()) + 1)
+    train_plainly(model, examples, order[: 5 * BATCH_SIZE], gamma)  # warm-up
+    start = time.perf_counter()
+    train_plainly(model, examples, timed, gamma)
+    return (time.perf_counter() - start) * len(order) / len(timed)
 
 
 if __name__ == "__main__":

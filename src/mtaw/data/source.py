@@ -1,5 +1,6 @@
 """Where a run's clicks come from: the user's files, a download or the simulator."""
 
+import pickle
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -43,8 +44,9 @@ def source_digest(config: DataConfig) -> str:
 def _local_source(path: Path, origin: str | None = None) -> Source:
     path = path.expanduser().absolute()
     if path.is_file():
-        if path.name in (TEST_FILE, TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE):
-            raise UserError(f"For a published split, set data.path to its folder: {path.parent}")
+        with path.open("rb") as start:
+            if start.read(1) == pickle.PROTO:
+                raise UserError(f"{path.name} is a pickle. Set data.path to its split's folder.")
         return Source("log", [str(path)], f"the log {path.name}")
     if not path.is_dir():
         raise UserError(f"data.path: there is no file or folder {path}")

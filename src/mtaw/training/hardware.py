@@ -9,6 +9,8 @@ from torch import Tensor
 
 from mtaw.errors import UserError
 
+CACHE_LINE = 64
+
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
@@ -38,7 +40,9 @@ def large_buffer(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     if device.type != "cpu":
         return torch.empty(size, dtype=dtype, device=device)
     # NumPy asks Linux for huge pages, which torch does not; they speed up the matrix products.
-    return torch.from_numpy(np.empty(size * dtype.itemsize, dtype=np.uint8)).view(dtype)
+    memory = torch.from_numpy(np.empty(size * dtype.itemsize + CACHE_LINE, dtype=np.uint8))
+    start = -memory.data_ptr() % CACHE_LINE  # MKL repeats its results only on aligned memory
+    return memory[start : start + size * dtype.itemsize].view(dtype)
 
 
 def keep_freed_memory() -> None:
