@@ -17,6 +17,7 @@ from benchmarks.plain_mtaw import BATCH_SIZE, PlainMTAW, train_plainly
 from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
+from mtaw.models.config import ModelConfig
 from mtaw.training.trainer import Trainer
 
 PROJECT = Path(__file__).parents[1]

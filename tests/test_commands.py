@@ -9,6 +9,7 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
+from kedro.runner import ThreadRunner
 from kedro_viz.api.rest.responses.nodes import get_node_metadata_response
 from kedro_viz.data_access import data_access_manager
 from kedro_viz.server import load_and_populate_data
@@ -74,6 +75,7 @@ def test_the_report_needs_no_network_and_keeps_users_text_as_text(project, tmp_p
         (["--params", "data.path:missing.csv"], "no file or folder"),
         (["--env", "tmal"], "tmall"),
         (["--pipelines", "trainig"], "training"),
+        (["--nodes", "nope"], "nope"),
     ],
 )
 def test_a_users_error_is_one_line_and_comes_before_any_work(project, arguments, message):
@@ -95,6 +97,10 @@ def test_a_run_sends_no_telemetry_and_leaves_the_project_file_alone(finished_pro
     assert "usage data" not in finished_project.first_run.stderr
     project_file = (finished_project.folder / "pyproject.toml").read_bytes()
     assert project_file == (CHECKOUT / "pyproject.toml").read_bytes()
+
+
+def test_nodes_can_run_in_threads(project):
+    assert project.run(TINY, runner=ThreadRunner()).load("metrics")["test"]["mtaw"]["P@20"] > 50
 
 
 def test_every_dataset_is_in_the_catalog_with_its_layer(project):

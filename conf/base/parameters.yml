@@ -56,7 +56,7 @@ training:
   epochs: 20
   patience: 2
   batch_size: null
-  learning_rate: 0.004
+  learning_rate: 0.008
   encoder_learning_rate: null
   adam_epsilon: 1.0e-8
   recency: 1

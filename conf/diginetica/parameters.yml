@@ -20,5 +20,4 @@ sessions:
 # The paper has no settings for Diginetica. These are RetailRocket's, with the default γ.
 training:
   epochs: 3
-  learning_rate: 0.008
   adam_epsilon: 0.00006 # the loss and its gradients are 16 times smaller at γ=2 than at γ=6

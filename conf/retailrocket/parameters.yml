@@ -25,5 +25,4 @@ loss:
 # Chosen on validation; docs/method.md has the evidence.
 training:
   epochs: 3 # keeps a run within 15 minutes on two cores
-  learning_rate: 0.008
   adam_epsilon: 0.001

@@ -31,5 +31,4 @@ loss:
 
 training:
   epochs: 3 # keeps a run within 15 minutes on two cores
-  learning_rate: 0.008
   encoder_learning_rate: 0.001

@@ -12,6 +12,7 @@ from kedro.framework.cli.project import run as kedro_run
 from kedro.framework.cli.utils import CONTEXT_SETTINGS
 from kedro.framework.project import pipelines as registered_pipelines
 from kedro.framework.project import settings
+from kedro.pipeline import Pipeline
 from kedro_viz.launchers.cli.main import viz
 
 from mtaw.errors import UserError
@@ -50,6 +51,7 @@ def run(context: click.Context, pipeline: str | None, pipelines: list[str], **op
     names = [pipeline, *pipelines] if pipeline else pipelines
     try:
         _require_known("pipeline", names, list(registered_pipelines))
+        _require_nodes(names, options)
         if options["env"] and not options["conf_source"]:
             folders = (context.obj.project_path / settings.CONF_SOURCE).iterdir()
             known = [folder.name for folder in filter(Path.is_dir, folders)]
@@ -72,6 +74,15 @@ def _require_known(kind: str, names: list[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
             raise UserError(f"There is no {kind} {name!r}. Choose from {', '.join(sorted(known))}.")
+
+
+def _require_nodes(pipeline_names: list[str], options: dict[str, Any]) -> None:
+    chosen = Pipeline([registered_pipelines[name] for name in pipeline_names or ["__default__"]])
+    selectors = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs")
+    try:
+        chosen.filter(**{selector: options[selector] for selector in selectors})
+    except ValueError as error:
+        raise UserError(str(error)) from error
 
 
 def _parse_viz_arguments(ctx: click.Context, args: list[str]) -> list[str]:

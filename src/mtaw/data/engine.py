@@ -1,5 +1,6 @@
 """Lazy tables on embedded DuckDB, which spills to disk when memory runs out."""
 
+import threading
 import uuid
 from functools import cache
 from pathlib import Path
@@ -22,9 +23,14 @@ def scratch_path(suffix: str) -> Path:
     return Path(_scratch().name) / f"{uuid.uuid4().hex}{suffix}"
 
 
-@cache
 def connection() -> duckdb.DuckDBPyConnection:
-    database = duckdb.connect(config={"temp_directory": _scratch().name})
+    """This thread's own, because DuckDB refuses two calls at once on one connection."""
+    return _connect(threading.get_ident())
+
+
+@cache
+def _connect(thread: int) -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config={"temp_directory": str(scratch_path(f"-spill-{thread}"))})
     database.execute("SET TimeZone = 'UTC'")
     return database
 

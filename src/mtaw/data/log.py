@@ -53,7 +53,7 @@ def read_log(path: Path, config: DataConfig) -> tuple[Table, pd.DataFrame]:
                   NULL::VARCHAR AS split, NULL::BOOLEAN AS is_target FROM clicks""",
         clicks=funnel.clicks,
     )
-    malformed = account_of([("lines with too few or many fields", len(malformed_lines), len(rows))])
+    malformed = account_of([("lines that do not fit the header", len(malformed_lines), len(rows))])
     return events, pd.concat([malformed, funnel.account()], ignore_index=True)
 
 

@@ -21,8 +21,8 @@ class Batch(NamedTuple):
 
 
 def choose_batch_size(wanted: int | None, example_count: int) -> int:
-    """Unless the user says otherwise: about 100 steps an epoch, so that a small log trains too."""
-    return min(example_count, wanted or int(np.clip(example_count // 100, 32, 1024)))
+    """Unless the user says otherwise: about 50 steps an epoch, so that a small log trains too."""
+    return min(example_count, wanted or int(np.clip(example_count // 50, 32, 1024)))
 
 
 def epoch_order(example_count: int, recency: float, random: np.random.Generator) -> np.ndarray:

@@ -17,7 +17,7 @@ class TrainingConfig:
     epochs: int = limited(20, ge=1)
     patience: int = limited(2, ge=1)
     batch_size: int | None = limited(None, ge=1, le=65_536)
-    learning_rate: float = limited(0.004, gt=0, le=1)
+    learning_rate: float = limited(0.008, gt=0, le=1)
     encoder_learning_rate: float | None = limited(None, gt=0, le=1)
     adam_epsilon: float = limited(1e-8, gt=0, le=1)
     recency: float = limited(1, ge=0)

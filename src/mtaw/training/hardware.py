@@ -41,7 +41,7 @@ def large_buffer(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
         return torch.empty(size, dtype=dtype, device=device)
     # NumPy asks Linux for huge pages, which torch does not; they speed up the matrix products.
     memory = torch.from_numpy(np.empty(size * dtype.itemsize + CACHE_LINE, dtype=np.uint8))
-    start = -memory.data_ptr() % CACHE_LINE  # MKL repeats its results only on aligned memory
+    start = -memory.data_ptr() % CACHE_LINE  # MKL promises repeatable results only if aligned
     return memory[start : start + size * dtype.itemsize].view(dtype)
 
 
