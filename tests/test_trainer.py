@@ -21,9 +21,9 @@ CONFIG = TrainingConfig(epochs=4, patience=2, batch_size=64, device="cpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
-def fit(path, validate=None, examples=EXAMPLES, gamma=2, **changes):
+def fit(path, validate=None, examples=EXAMPLES, gamma=2, dimension=16, **changes):
     config = replace(CONFIG, **changes)
-    model = build_model(ModelConfig(dimension=16), ITEMS, config.seed)
+    model = build_model(ModelConfig(dimension=dimension), ITEMS, config.seed)
     trainer = Trainer(model, examples, LossConfig(gamma), config)
     return trainer.average, trainer.fit(path, validate)
 
@@ -49,7 +49,7 @@ def scripted(*scores):
 def test_it_learns_a_planted_pattern(tmp_path, device, precision):
     cycles = [[(start + 3 * step) % ITEMS for step in range(4)] for start in range(ITEMS)] * 10
     examples = Examples.from_sessions(cycles)
-    settings = {"epochs": 15, "learning_rate": 0.02, "device": device, "precision": precision}
+    settings = {"epochs": 15, "dimension": 100, "device": device, "precision": precision}
     model, _ = fit(tmp_path / "a", examples=examples, **settings)
     best = recommend(model, [cycle[:3] for cycle in cycles], k=1)[:, 0]
     assert best.tolist() == [cycle[3] for cycle in cycles]
