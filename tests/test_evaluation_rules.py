@@ -32,9 +32,9 @@ def scores_of(model, sessions):
     return model.score(batch.groups)[np.argsort(batch.examples)]
 
 
-def run_on_split(project, folder, training, test):
+def run_on_split(project, folder, training, test, epochs=2):
     write_split(folder, all_train_seq=training, test=prefixes_and_targets(test))
-    return project.run(TINY, f"data.path:{folder}")
+    return project.run(TINY, f"data.path:{folder},training.epochs:{epochs}")
 
 
 def model_of(catalog, name="model"):
@@ -62,8 +62,9 @@ def test_1_the_test_set_decides_nothing(project, tmp_path):
 
 
 def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tmp_path):
+    # One epoch, so that the final models cannot differ merely by the epoch chosen.
     first, second = (
-        run_on_split(project, tmp_path / "split", [*TRAINING, latest], TRAINING[:5])
+        run_on_split(project, tmp_path / "split", [*TRAINING, latest], TRAINING[:5], epochs=1)
         for latest in ([1, 2] * 8, [3, 4] * 8)
     )
     first_epoch = [c.load("training_history")["epochs"][0] for c in (first, second)]
