@@ -17,7 +17,6 @@ from benchmarks.plain_mtaw import BATCH_SIZE, PlainMTAW, train_plainly
 from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
 from mtaw.training.trainer import Trainer
 
 PROJECT = Path(__file__).parents[1]
@@ -47,7 +46,9 @@ def main() -> None:
     # The plain form goes first, because the trainer retunes the process's memory allocator.
     # Dropout on the item table is our choice, not the paper's, so it is also timed without.
     plain = {
-        label: time_plain_epoch(plain_config, examples, loss.gamma, arguments.plain_steps)
+        label: time_plain_epoch(
+            PlainMTAW(plain_config, item_count), examples, loss.gamma, arguments.plain_steps
+        )
         for label, plain_config in [
             ("the same model", config),
             ("without item dropout", replace(config, item_dropout=0)),
@@ -67,11 +68,10 @@ def main() -> None:
 
 
 def time_plain_epoch(
-    config: ModelConfig, examples: Examples, gamma: float, steps: int | None
+    model: PlainMTAW, examples: Examples, gamma: float, steps: int | None
 ) -> float:
     order = np.random.default_rng(0).permutation(len(examples))
     timed = order[: steps * BATCH_SIZE] if steps else order
-    model = PlainMTAW(config, int(examples.clicks.max()) + 1)
     train_plainly(model, examples, order[: 5 * BATCH_SIZE], gamma)  # warm-up
     start = time.perf_counter()
     train_plainly(model, examples, timed, gamma)

@@ -61,13 +61,10 @@ def _read_body(path: Path, header: Header) -> tuple[Table, list[int]]:
         r"""SELECT line, bool_or(regexp_matches(csv_line, '\S\s*\n\s*\S')) FROM reject_errors
             WHERE regexp_matches(csv_line, '[^\s,;|]') GROUP BY line ORDER BY line"""
     ).fetchall()
-    # Such a row would count as one, however many lines it swallowed.
-    runaways = [f"line {line}" for line, spans_lines in rejected if spans_lines] + [
-        f"data row {row}"
-        for row, *_ in rows.filter("contains(concat(item, time, session, visitor), chr(10))")
-        .limit(1)
-        .fetchall()
-    ]
+    # A row with an unclosed quote would count as one, however many lines it swallowed.
+    multiline = rows.filter("contains(concat(item, time, session, visitor), chr(10))").limit(1)
+    runaways = [f"line {line}" for line, spans_lines in rejected if spans_lines]
+    runaways += [f"data row {row}" for row, *_ in multiline.fetchall()]
     if runaways:
         raise UserError(f"A quotation mark in {runaways[0]} of the log is not closed on its line.")
     return rows, [line for line, _ in rejected]

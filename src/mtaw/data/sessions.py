@@ -25,8 +25,9 @@ def is_published(clicks: Table) -> bool:
 def extract_sessions(events: Table, config: SessionsConfig) -> tuple[Table, pd.DataFrame]:
     """Sessions by the log's session ids or by inactivity, and an account of rows left out."""
     funnel = Funnel(events)
-    by = "id" if is_published(events) else config.by
-    if not is_published(events):
+    published = is_published(events)
+    by = "id" if published else config.by
+    if not published:
         _keep_usable_rows(funnel, config)
     has_id = "false" if by == "gap" else "session NOT NULL"
     by_id = query(
