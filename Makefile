@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+WITH_SPARK := .venv/.installed-spark
 
 .PHONY: install run test lint viz constraints
 
@@ -9,7 +10,7 @@ install: $(INSTALLED)
 run: $(INSTALLED)
 	$(BIN)/kedro run
 
-test: $(INSTALLED)
+test: $(WITH_SPARK)
 	$(BIN)/pytest
 
 lint: $(INSTALLED)
@@ -29,4 +30,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 		"mtaw needs Python 3.11 or newer: name one with make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Spark is large, and only the tests need it.
+$(WITH_SPARK): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[spark]'
 	touch $@

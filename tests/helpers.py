@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,10 @@ from kedro.framework.session import KedroSession
 from mtaw.data.augmentation import augment_prefixes
 from mtaw.data.config import DataConfig, PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
-from mtaw.data.log import read_log
+from mtaw.data.reading.log import read_log
 from mtaw.data.sessions import extract_sessions
 from mtaw.data.split import filter_and_split
-from mtaw.data.vocabulary import build_vocabulary, item_ids
+from mtaw.data.vocabulary import item_ids
 from mtaw.overrides import parse_overrides
 from mtaw.training.batching import batches
 
@@ -28,6 +29,13 @@ TINY = (
     "data.simulation.sessions:300,data.simulation.items:40,"
     "model.dimension:16,training.epochs:2,training.batch_size:128"
 )
+
+CLEAN = "session_id,item_id,timestamp\na,007,1700000003\na,Café,1700000001\nb,NA,1700000002\n"
+CLEAN_EVENTS = [
+    ("a", "007", datetime(2023, 11, 14, 22, 13, 23)),
+    ("a", "Café", datetime(2023, 11, 14, 22, 13, 21)),
+    ("b", "NA", datetime(2023, 11, 14, 22, 13, 22)),
+]
 
 
 class Project:
@@ -85,21 +93,52 @@ def write_split(folder, **files):
     return folder
 
 
-def session_lists(table, split=None):
-    sessions = {}
-    rows = table.filter(f"split = '{split}'") if split else table
-    for session, item in rows.order("session, position").select("session, item").fetchall():
-        sessions.setdefault(session, []).append(item)
-    return list(sessions.values())
+def read(path, **settings):
+    return read_log(str(path), DataConfig(**settings))
+
+
+def events_of(path, **settings):
+    """(session, item, time) for each event, in file order."""
+    rows = read(path, **settings)[0].local().order("row").select("session, item, time").fetchall()
+    return [(s, i, datetime(1970, 1, 1) + timedelta(microseconds=t // 1000)) for s, i, t in rows]
+
+
+def dropped(account):
+    return {removal.reason: removal.rows for removal in account.removals if removal.rows}
+
+
+def grouped(rows):
+    groups = {}
+    for key, value in rows:
+        groups.setdefault(key, []).append(value)
+    return list(groups.values())
+
+
+def sessions_in(events, **settings):
+    """Each session's items, before any filter, and the account of getting them."""
+    clicks, account = extract_sessions(events, SessionsConfig(**settings))
+    ordered = clicks.local().order("session, place, row").select("session, item")
+    return grouped(ordered.fetchall()), account
 
 
 def sessions_of(path, **settings):
-    events, _ = read_log(path, DataConfig())
-    return extract_sessions(events, SessionsConfig(**settings))[0]
+    return sessions_in(read(path)[0], **settings)[0]
+
+
+def prepare(events, **settings):
+    """The three tables of examples, the catalogue, the split, and the accounts."""
+    config = SessionsConfig(**settings)
+    clicks, extraction = extract_sessions(events, config)
+    split, vocabulary, filtering = filter_and_split(clicks, config)
+    tables = augment_prefixes(clicks, split, vocabulary, PrefixesConfig())
+    return tables, item_ids(vocabulary), split, [extraction, filtering]
 
 
 def split_of(path, **settings):
-    return filter_and_split(sessions_of(path, **settings), SessionsConfig(**settings))
+    """The sessions of the training, validation and test sets, oldest first, in the log's ids."""
+    tables, ids, _, _ = prepare(read(path)[0], **settings)
+    clicks = (t.local().order("session, position").fetchall() for t in tables)
+    return [grouped((session, ids[item]) for session, _, item, _ in rows) for rows in clicks]
 
 
 def pairs(examples, name=int):
@@ -111,11 +150,7 @@ def pairs(examples, name=int):
 
 def examples_of(events, **settings):
     """Training (with validation) and test examples in the log's ids, and the catalogue."""
-    config = SessionsConfig(**settings)
-    split, _ = filter_and_split(extract_sessions(events, config)[0], config)
-    vocabulary = build_vocabulary(split)
-    train, validation, test = augment_prefixes(split, vocabulary, PrefixesConfig())
-    ids = item_ids(vocabulary)
+    (train, validation, test), ids, _, _ = prepare(events, **settings)
     training = Examples.from_tables(train, validation)
     return pairs(training, ids.__getitem__), pairs(Examples.from_tables(test), ids.__getitem__), ids
 

@@ -35,6 +35,6 @@ def test_recency_moves_newer_examples_later_but_still_shuffles():
 def test_a_long_session_is_stored_with_a_row_a_click_and_loses_no_example(project, tmp_path):
     log = write_log(tmp_path / "log.csv", log_rows(["ab" * 2500] + ["ab"] * 400, 10_000))
     catalog = project.run(f"data.path:{log}", pipeline_names=["augmentation"])
-    train = catalog.load("train_examples").filter("session = 0")
+    train = catalog.load("train_examples").where("session = 0")
     assert len(train) == 5000
     assert Examples.from_tables(train).lengths.tolist() == list(range(1, 5000))

@@ -57,13 +57,16 @@ def test_the_metrics_can_be_recomputed_from_the_predictions(finished_project):
 
 def test_the_report_needs_no_network_and_keeps_users_text_as_text(project, tmp_path):
     rows = [(*row, "<b>view") for row in log_rows(random_sessions(0, 100, items=20))]
+    rows.append((*rows[0][:3], "<i>cart"))
     log = write_log(tmp_path / "a&b.csv", rows, header="session,item,time,event")
     report = project.run(TINY, f"data.path:{log},data.event_types:<b>view").load("report")
     page = re.sub(r"(?s)<script>.*?</script>", "", report)
     assert not re.search(r"(src|href)=", page)
     assert "a&amp;b.csv" in page
-    assert "events other than &lt;b&gt;view" in page
+    assert "(data.event_types): &lt;b&gt;view" in page
+    assert "event=&lt;i&gt;cart" in page
     assert "<b>view" not in page
+    assert "<i>" not in page
     assert "sessions.min_item_clicks" in page
 
 
@@ -74,6 +77,7 @@ def test_the_report_needs_no_network_and_keeps_users_text_as_text(project, tmp_p
         (["--params", "gamma"], "key:value"),
         (["--params", "data.path:missing.csv"], "no file or folder"),
         (["--env", "tmal"], "tmall"),
+        (["--env", "otto"], "data.path"),
         (["--pipelines", "trainig"], "training"),
         (["--nodes", "nope"], "nope"),
     ],
@@ -89,7 +93,7 @@ def test_a_users_error_is_one_line_and_comes_before_any_work(project, arguments,
 def test_an_error_in_a_node_is_told_once_without_a_traceback(project):
     result = project.command("run", "--params", f"{TINY},sessions.min_item_clicks:9999")
     assert result.returncode == 1
-    assert (result.stdout + result.stderr).count("sessions.min_item_clicks") == 1
+    assert (result.stdout + result.stderr).count("clicks are left after removing items") == 1
     assert "Traceback" not in result.stdout + result.stderr
 
 
@@ -117,7 +121,7 @@ def test_viz_previews_tables_and_charts(finished_project):
     }
     for name, kind in [
         ("events", "TablePreview"),
-        ("removed_in_filtering", "TablePreview"),
+        ("row_account", "JSONPreview"),
         ("test_predictions", "TablePreview"),
         ("learning_curves", "PlotlyPreview"),
         ("metrics", "JSONPreview"),

@@ -126,7 +126,7 @@ def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, len
 def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project):
     catalog = finished_project.catalog()
     ids = item_ids(catalog.load("vocabulary"))
-    rows = catalog.load("test_predictions").filter("model = 'mtaw'").select("prefix, items")
+    rows = catalog.load("test_predictions").local().filter("model = 'mtaw'").select("prefix, items")
     prefixes, evaluated = zip(*rows.fetchall(), strict=True)
     ranked = recommend(model_of(catalog), [[*map(ids.index, p)] for p in prefixes], k=20)
     assert [[ids[index] for index in row] for row in ranked] == list(evaluated)

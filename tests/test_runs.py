@@ -28,7 +28,8 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
 
 def test_a_second_run_becomes_a_new_version_and_changes_nothing_of_the_first(project):
     project.run(TINY)
-    files = {path: file_digest(path) for path in project.folder.glob("data/*/default/*/*")}
+    paths = project.folder.glob("data/*/default/**/*")
+    files = {path: file_digest(path) for path in paths if path.is_file()}
     second = project.run(TINY)
     assert {path: file_digest(path) for path in files} == files
     assert [second["report"].filepath.parent] == project.versions()[1:]

@@ -3,15 +3,18 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from mtaw.data.config import DataConfig
-from mtaw.data.log import read_log
+from mtaw.data.config import ColumnsConfig
 from mtaw.errors import UserError
 from tests.helpers import (
     START,
+    dropped,
     examples_of,
     log_rows,
+    prefixes_and_targets,
+    prepare,
     random_sessions,
-    session_lists,
+    read,
+    sessions_in,
     sessions_of,
     split_of,
     write_log,
@@ -26,38 +29,89 @@ def log(tmp_path):
 def test_clicks_are_ordered_by_time_and_then_by_file_order(log):
     rows = [("s", "c", 3), ("t", "x", 1), ("s", "z", 1), ("s", "a", 1), ("t", "y", 9)]
     write_log(log, [(session, item, START + second) for session, item, second in rows])
-    assert session_lists(sessions_of(log)) == [["z", "a", "c"], ["x", "y"]]
+    assert sessions_of(log) == [["z", "a", "c"], ["x", "y"]]
 
 
 def test_only_a_pause_longer_than_the_gap_starts_a_session(log):
     times = START + np.cumsum([0, 1799, 1800, 1801])
     rows = [*zip("uuuu", "abcd", times, strict=True), ("v", "e", START + 1)]
     write_log(log, rows, header="visitor_id,item_id,timestamp")
-    assert session_lists(sessions_of(log)) == [["a", "b", "c"], ["d"], ["e"]]
+    assert sessions_of(log) == [["a", "b", "c"], ["d"], ["e"]]
 
 
 def test_session_ids_are_kept_and_rows_without_one_go_by_visitor(log):
     rows = [("s", "", "a", 0), ("s", "u", "b", 9000), ("", "v", "c", 1), ("", "w", "d", 2)]
     write_log(log, rows, header="session,visitor,item,time")
-    assert session_lists(sessions_of(log)) == [["a", "b"], ["c"], ["d"]]
+    assert sessions_of(log) == [["a", "b"], ["c"], ["d"]]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_splits_follow_one_another_in_time_and_every_click_is_accounted_for(log, seed):
-    rows = log_rows(random_sessions(seed, count=200, items=150), seconds_apart=3)
-    write_log(log, np.random.default_rng(seed).permutation(rows))
-    split, account = split_of(log)
-    dates = split.df().groupby("split").date
+@pytest.mark.parametrize("seed", range(5))
+def test_sessions_from_gaps_match_their_plain_statement(log, seed):
+    random = np.random.default_rng(seed)
+    visitors, times = random.integers(5, size=400), START + 5 * random.integers(400, size=400)
+    write_log(log, zip(visitors, range(400), times, strict=True), header="visitor,item,time")
+    expected, previous = [], (None, 0)
+    for visitor, time, item in sorted(zip(visitors, times, range(400), strict=True)):
+        if visitor != previous[0] or time - previous[1] > 30:
+            expected.append([])
+        expected[-1].append(str(item))
+        previous = visitor, time
+    assert sorted(sessions_of(log, gap_seconds=30)) == sorted(expected)
+
+
+@pytest.mark.parametrize("nothing", ["", "NA", "null", "(not set)"])
+def test_rows_with_no_session_id_never_merge(log, nothing):
+    rows = [(nothing, visitor, item, START) for visitor, item in ["ua", "vb", (nothing, "c")]]
+    write_log(log, rows, header="session,visitor,item,time")
+    assert sessions_of(log) == [["a"], ["b"]]
+    assert dropped(read(log)[1]) == {"rows with no session and no visitor": 1}
+
+
+def test_an_order_column_outranks_the_time_unless_it_is_turned_off(log):
+    rows = [("s", "b", 20, "2024-01-01"), ("s", "a", 3, "2024-01-01")]
+    write_log(log, rows, header="session,item,timeframe,date")
+    assert sessions_of(log) == [["a", "b"]]
+    assert sessions_in(read(log, columns=ColumnsConfig(order=""))[0])[0] == [["b", "a"]]
+
+
+@pytest.mark.parametrize("seconds_apart", [3, 36, 160_000])  # minutes, two hours, a year
+def test_the_splits_follow_one_another_in_time_and_every_click_is_accounted_for(log, seconds_apart):
+    rows = log_rows(random_sessions(seconds_apart, count=200, items=150), seconds_apart)
+    write_log(log, np.random.default_rng(0).permutation(rows))
+    tables, _, split, accounts = prepare(read(log)[0])
+    dates = split.local().df().groupby("split").date
     assert dates.max()["train"] <= dates.min()["validation"]
     assert dates.max()["validation"] < dates.min()["test"]
-    assert account.removed.sum() + len(split) == len(rows)
+    assert 15 <= dates.size()["test"] <= 20
+    assert sum(map(len, tables)) == accounts[-1].left
+    assert sum(sum(dropped(a).values()) for a in accounts) + accounts[-1].left == len(rows)
 
 
 def test_test_clicks_do_not_count_towards_an_items_support(log):
     write_log(log, log_rows(["ab"] * 8 + ["abr"] + ["rrrrrab"]))
-    assert "r" not in split_of(log)[0].df().item.tolist()
-    published, _ = split_of(log, recipe="published", test_seconds=500)
-    assert session_lists(published, "test") == [list("rrrrrab")]
+    _, catalogue, _, (_, filtering) = prepare(read(log)[0])
+    assert catalogue == ["a", "b"]
+    assert "5 of the 7 test clicks (71.4%) were on items unseen" in filtering.notes[0]
+    assert split_of(log, recipe="published", test_seconds=500)[2] == [list("rrrrrab")]
+
+
+def test_a_bot_changes_nothing(log):
+    rows = log_rows(random_sessions(0, count=200, items=300))
+    people = split_of(write_log(log, rows))
+    write_log(log, rows + [("bot", n % 300, START + 19 * n) for n in range(10_001)])
+    assert split_of(log) == people
+    assert max(len(items) for part in split_of(log, bot_clicks=None) for items in part) > 4000
+
+
+@pytest.mark.parametrize("share", [1 / 4, 1 / 7, 1 / 16])
+def test_a_training_share_keeps_the_last_examples_of_the_published_file(log, share):
+    write_log(log, log_rows(random_sessions(0, count=200, items=150)))
+    settings = {"recipe": "published", "test_seconds": 9500}
+    training, validation, _ = split_of(log, **settings)
+    published = list(zip(*prefixes_and_targets(training + validation), strict=True))
+    kept, *rest = examples_of(read(log)[0], training_share=share, **settings)
+    assert sorted(kept) == sorted(published[-int(len(published) * share) :])
+    assert rest == [*examples_of(read(log)[0], **settings)[1:]]
 
 
 def test_nothing_in_the_test_period_shapes_training(log):
@@ -65,7 +119,7 @@ def test_nothing_in_the_test_period_shapes_training(log):
 
     def training_and_catalogue(seed):
         write_log(log, log_rows(past + random_sessions(seed, count=20, items=300)))
-        training, _, catalogue = examples_of(read_log(log, DataConfig())[0])
+        training, _, catalogue = examples_of(read(log)[0])
         return training, catalogue
 
     assert training_and_catalogue(1) == training_and_catalogue(2)
@@ -90,16 +144,16 @@ def test_the_published_recipe_matches_its_plain_statement(log, seed):
     sessions = [[str(item) for item in s[1:]] for s in random_sessions(seed, 200, items=220)]
     dates = (START + 50 * random.integers(6, size=len(sessions))).tolist()
     write_log(log, [(n, item, dates[n]) for n, items in enumerate(sessions) for item in items])
-    split, _ = split_of(log, recipe="published", test_seconds=100, max_clicks=7, max_id=179)
+    split = split_of(log, recipe="published", test_seconds=100, max_clicks=7, max_id=179)
     training, test = published_recipe(sessions[:180], dates, window=100, longest=7)
-    assert session_lists(split, "train") + session_lists(split, "validation") == training
-    assert session_lists(split, "test") == test
+    assert split[0] + split[1] == training
+    assert split[2] == test
 
 
 def test_coarse_dates_still_leave_a_test_day(log):
     days = ["2024-05-01"] * 5 + ["2024-05-02"] * 5
     write_log(log, [(n, item, day) for n, day in enumerate(days) for item in "ab"])
-    assert len(session_lists(split_of(log)[0], "test")) == 5
+    assert len(split_of(log)[2]) == 5
 
 
 @pytest.mark.parametrize(

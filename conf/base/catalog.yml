@@ -31,8 +31,8 @@ events:
 
 removed_in_reading:
   type: mtaw.datasets.StandardDataset
-  dataset: pandas.ParquetDataset
-  filepath: data/02_intermediate/${globals:run}/removed_in_reading.parquet
+  dataset: *json
+  filepath: data/02_intermediate/${globals:run}/removed_in_reading.json
   metadata: {kedro-viz: {layer: intermediate}}
 
 # Sessions
@@ -44,25 +44,31 @@ sessions:
 
 removed_in_extraction:
   type: mtaw.datasets.StandardDataset
-  dataset: pandas.ParquetDataset
-  filepath: data/03_primary/${globals:run}/removed_in_extraction.parquet
+  dataset: *json
+  filepath: data/03_primary/${globals:run}/removed_in_extraction.json
   metadata: {kedro-viz: {layer: primary}}
 
-split_sessions:
+split:
   type: mtaw.datasets.TableDataset
-  filepath: data/03_primary/${globals:run}/split_sessions.parquet
+  filepath: data/03_primary/${globals:run}/split.parquet
   metadata: {kedro-viz: {layer: primary}}
 
 removed_in_filtering:
   type: mtaw.datasets.StandardDataset
-  dataset: pandas.ParquetDataset
-  filepath: data/03_primary/${globals:run}/removed_in_filtering.parquet
+  dataset: *json
+  filepath: data/03_primary/${globals:run}/removed_in_filtering.json
   metadata: {kedro-viz: {layer: primary}}
 
 vocabulary:
   type: mtaw.datasets.TableDataset
   filepath: data/04_feature/${globals:run}/vocabulary.parquet
   metadata: {kedro-viz: {layer: feature}}
+
+row_account:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/08_reporting/${globals:run}/row_account.json
+  metadata: {kedro-viz: {layer: reporting}}
 
 # Prefix augmentation
 

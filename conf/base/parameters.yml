@@ -4,17 +4,20 @@ run:
   name: default
 
 data:
-  path: null # a log, or a folder with a published split; null simulates a shop's log
+  path: null # a log (file, folder or glob) or a published split; null simulates a shop's log
   columns: # null looks for the usual names
     item: null
     time: null
+    date: null
     session: null
     visitor: null
     order: null
     event: null
+  column_names: null
   event_types: null
   time_format: null
   encoding: utf-8
+  max_unreadable_share: 0.01
   download: null
   simulation:
     sessions: 3000
@@ -25,16 +28,26 @@ sessions:
   by: auto
   gap_seconds: 1800
   recipe: leak_free
+  duplicates: auto
+  stray_times: drop
+  bot_clicks: 10000
   min_clicks: 2
   max_clicks: null
   min_item_clicks: 5
   max_id: null
   test_share: 0.1
   test_seconds: null
+  training_share: 1
   validation_share: 0.05
 
 prefixes:
   min_clicks: 1
+
+engine:
+  name: duckdb
+  threads: null
+  memory_mb: null
+  spark: {}
 
 model:
   name: mtaw

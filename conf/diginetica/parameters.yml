@@ -15,6 +15,7 @@ data:
 sessions:
   by: id
   recipe: published
+  bot_clicks: null
   test_seconds: 604800 # 7 days
 
 # The paper has no settings for Diginetica. These are RetailRocket's, with the default γ.

@@ -13,6 +13,7 @@ data:
 sessions:
   by: gap
   recipe: published
+  bot_clicks: null
   min_clicks: 3
   test_seconds: 604800 # 7 days
 

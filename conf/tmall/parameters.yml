@@ -12,6 +12,7 @@ data:
 sessions:
   by: id
   recipe: published
+  bot_clicks: null
   max_id: 120000
   max_clicks: 40
   test_seconds: 100

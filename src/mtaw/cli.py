@@ -3,6 +3,7 @@
 Kedro silently ignores this file if one of its imports is missing, so it imports little.
 """
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from kedro.framework.cli.utils import CONTEXT_SETTINGS
 from kedro.framework.project import pipelines as registered_pipelines
 from kedro.framework.project import settings
 from kedro.pipeline import Pipeline
-from kedro_viz.launchers.cli.main import viz
 
 from mtaw.errors import UserError
 from mtaw.overrides import parse_overrides
@@ -91,4 +91,7 @@ def _parse_viz_arguments(ctx: click.Context, args: list[str]) -> list[str]:
     return type(viz).parse_args(viz, ctx, ["run", *args] if names_no_command else args)
 
 
-viz.parse_args = _parse_viz_arguments
+if "viz" in sys.argv:  # slow to import
+    from kedro_viz.launchers.cli.main import viz
+
+    viz.parse_args = _parse_viz_arguments

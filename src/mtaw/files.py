@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,21 +16,40 @@ if TYPE_CHECKING:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path`, whole, when the block ends without an error."""
+    """Yield a scratch path that becomes `path`, whole, when the block ends without an error.
+
+    The block may make a file of it, or a folder of files.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{uuid.uuid4().hex}-{path.name}")
     try:
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        replaced = scratch.with_name(f".replaced{scratch.name}")
+        if path.is_dir() or (scratch.is_dir() and path.exists()):  # only files swap in one step
+            path.rename(replaced)
         scratch.replace(path)
+        _remove(replaced)
     finally:
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return stream_digest(file)
+
+
+def stream_digest(stream: Any) -> str:
+    return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def array_digest(*arrays: "np.ndarray") -> str:

@@ -1,7 +1,7 @@
-"""Give each pipeline run a version of its own to write, and print its result."""
+"""Give each pipeline run a version of its own to write and its engine, and print its result."""
 
 import logging
-from dataclasses import asdict
+from contextlib import ExitStack
 
 from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog
@@ -9,6 +9,7 @@ from kedro.pipeline import Pipeline
 from kedro.pipeline.node import Node
 
 from mtaw.context import ProjectContext
+from mtaw.data.engine import running_on
 from mtaw.datasets import CheckpointDataset, RunDataset
 from mtaw.errors import UserError
 
@@ -23,7 +24,18 @@ class RunHooks:
     @hook_impl
     def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         parameters = self._context.parameters
-        self._version = self._context.versions.open(parameters.fingerprint(), asdict(parameters))
+        self._version = self._context.versions.open(
+            parameters.fingerprint(), parameters.for_the_record()
+        )
+        self._engine = ExitStack()
+        try:
+            self._prepare(pipeline, catalog)
+        except BaseException:
+            self.on_pipeline_error()
+            raise
+
+    def _prepare(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        parameters = self._context.parameters
         datasets = _run_datasets(catalog)
         for dataset in datasets.values():
             dataset.write_to_version(self._version.folder.name)
@@ -33,7 +45,6 @@ class RunHooks:
             if not isinstance(datasets[name], CheckpointDataset) and not datasets[name].exists()
         ]
         if missing:
-            self._version.close(finished=False)
             raise UserError(
                 f"These nodes need {', '.join(missing)}, which no unfinished run with the same "
                 "data and settings has made. Run the whole pipeline."
@@ -44,6 +55,9 @@ class RunHooks:
             parameters.run.name,
             self._version.folder.name,
         )
+        # On the data's own disk: /tmp may be small, or in memory, and Spark's executors need it.
+        scratch = datasets["events"].filepath.with_name(".scratch")
+        self._engine.enter_context(running_on(parameters.engine, scratch))
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
@@ -51,10 +65,12 @@ class RunHooks:
 
     @hook_impl
     def on_pipeline_error(self) -> None:
+        self._engine.close()
         self._version.close(finished=False)
 
     @hook_impl
     def after_pipeline_run(self, catalog: DataCatalog) -> None:
+        self._engine.close()
         datasets = _run_datasets(catalog)
         finished = datasets["report"].exists()
         self._version.close(finished=finished)

@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from mtaw import __version__
 from mtaw.config import limited
-from mtaw.data.config import DataConfig, PrefixesConfig, SessionsConfig
+from mtaw.data.config import DataConfig, EngineConfig, PrefixesConfig, SessionsConfig
+from mtaw.data.reading.files import without_credentials
 from mtaw.data.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import digest
@@ -30,14 +31,23 @@ class Parameters:
     data: DataConfig = field(default_factory=DataConfig)
     sessions: SessionsConfig = field(default_factory=SessionsConfig)
     prefixes: PrefixesConfig = field(default_factory=PrefixesConfig)
+    engine: EngineConfig = field(default_factory=EngineConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     loss: LossConfig = field(default_factory=LossConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
+
+    def for_the_record(self) -> dict[str, Any]:
+        """As a run's files show them: without what may hold a password."""
+        settings = asdict(self)
+        settings["data"]["path"] = self.data.path and without_credentials(self.data.path)
+        del settings["engine"]["spark"]
+        return settings
 
     def fingerprint(self) -> str:
         """Equal for two runs only if they have the same data, settings and release."""
         settings = asdict(self)
         del settings["data"]["path"]  # the data's content counts, not its place
+        del settings["engine"]  # all give the same tables
         return digest([__version__, source_digest(self.data), settings])
 
 

@@ -8,10 +8,11 @@ from mtaw.config import limited
 
 @dataclass(frozen=True)
 class ColumnsConfig:
-    """The log's name for each column. `None` looks for the usual names."""
+    """The log's name for each column. `None` looks for the usual names; "" uses none."""
 
     item: str | None = None
     time: str | None = None
+    date: str | None = None
     session: str | None = None
     visitor: str | None = None
     order: str | None = None
@@ -35,11 +36,13 @@ class SimulationConfig:
 class DataConfig:
     path: str | None = limited(None, min_length=1)
     columns: ColumnsConfig = field(default_factory=ColumnsConfig)
+    column_names: list[str] | None = limited(None, min_length=3)
     event_types: str | list[str] | None = limited(None, min_length=1)
     time_format: str | None = None
     encoding: str = "utf-8"
+    max_unreadable_share: float = limited(0.01, ge=0, le=0.25)
     download: DownloadConfig | None = None
-    simulation: SimulationConfig = field(default_factory=SimulationConfig)
+    simulation: SimulationConfig | None = field(default_factory=SimulationConfig)
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,27 @@ class SessionsConfig:
     by: Literal["auto", "id", "gap"] = "auto"
     gap_seconds: float = limited(1800, gt=0, le=1e9)
     recipe: Literal["leak_free", "published"] = "leak_free"
+    duplicates: Literal["auto", "keep", "drop"] = "auto"
+    stray_times: Literal["drop", "keep"] = "drop"
+    bot_clicks: int | None = limited(10_000, ge=2)
     min_clicks: int = limited(2, ge=2)
     max_clicks: int | None = limited(None, ge=2)
     min_item_clicks: int = limited(5, ge=1)
     max_id: int | None = None
     test_share: float = limited(0.1, gt=0, lt=1)
     test_seconds: float | None = limited(None, gt=0, le=1e9)
+    training_share: float = limited(1, gt=0, le=1)
     validation_share: float = limited(0.05, gt=0, lt=1)
 
 
 @dataclass(frozen=True)
 class PrefixesConfig:
     min_clicks: int = limited(1, ge=1)
+
+
+@dataclass(frozen=True)
+class EngineConfig:
+    name: Literal["duckdb", "spark"] = "duckdb"
+    threads: int | None = limited(None, ge=1, le=1024)
+    memory_mb: int | None = limited(None, ge=100)
+    spark: dict[str, str | bool] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 if TYPE_CHECKING:
-    from mtaw.data.engine import Table
+    from mtaw.data.table import Table
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,13 @@ class Examples:
     @classmethod
     def from_tables(cls, *tables: "Table") -> Self:
         """Join tables that `augment_prefixes` made, in the order given."""
-        parts = [table.order("session, position").fetchnumpy() for table in tables]
+        parts = [table.local().order("session, position").fetchnumpy() for table in tables]
         clicks, positions, is_target = (
             np.concatenate([np.asarray(part[column]) for part in parts])
             for column in ("item_index", "position", "is_target")
         )
-        return cls(clicks.astype(np.int64), np.flatnonzero(is_target), positions[is_target])
+        lengths = positions[is_target].astype(np.int64)
+        return cls(clicks.astype(np.int64), np.flatnonzero(is_target), lengths)
 
     @classmethod
     def from_sessions(cls, sessions: list[list[int]]) -> Self:

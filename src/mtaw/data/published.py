@@ -4,10 +4,13 @@ import pickle
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from mtaw.data.engine import Table, materialize, query
+from mtaw.data.engine import scratch_path
 from mtaw.data.source import TRAINING_SESSIONS_FILE
+from mtaw.data.table import Table
 from mtaw.errors import UserError
 
 # A session's items, and the position of its first target. All later clicks are targets too.
@@ -15,30 +18,27 @@ Session = tuple[list[int], int]
 
 
 def read_published_split(training_file: Path, test_file: Path) -> Table:
-    """The event table of a split, with its `split` and `is_target` columns filled in."""
+    """The session table of a split, with each session's `split` and `first_target`."""
     test = _read_examples(test_file)
     if training_file.name == TRAINING_SESSIONS_FILE:
         training = _read_sessions(training_file, min(first_target for _, first_target in test))
     else:
         training = _read_examples(training_file)
     items, first_targets = zip(*training, *test, strict=True)
-    sessions = pa.table(
-        {"session": range(len(items)), "items": items, "first_target": first_targets}
-    )
-    clicks = query(
-        "SELECT session, first_target, unnest(items) AS item, unnest(range(len(items))) AS position"
-        " FROM sessions",
-        sessions=materialize(sessions),
-    )
-    return query(
-        f"""SELECT row_number() OVER (ORDER BY clicks.session, position) AS row,
-                   session::VARCHAR AS session, NULL::VARCHAR AS visitor, item::VARCHAR AS item,
-                   NULL::TIMESTAMP AS time, NULL::DOUBLE AS sequence,
-                   if(clicks.session < {len(training)}, 'train', 'test') AS split,
-                   position >= first_target AS is_target
-            FROM clicks ORDER BY row""",
-        clicks=clicks,
-    )
+    session = np.repeat(np.arange(len(items)), [len(clicks) for clicks in items])
+    rows = np.arange(len(session))
+    clicks = {
+        "session": session,
+        "place": rows,
+        "row": rows,
+        "item": pa.array(np.concatenate(items)).cast(pa.string()),
+        "time": np.zeros_like(rows),  # so the files' order decides
+        "split": np.where(session < len(training), "train", "test"),
+        "first_target": np.array(first_targets)[session],
+    }
+    path = scratch_path(".parquet")
+    pq.write_table(pa.table(clicks), path)
+    return Table.from_scratch(path)
 
 
 def _read_sessions(path: Path, shortest_test_prefix: int) -> list[Session]:

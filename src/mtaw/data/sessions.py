@@ -1,90 +1,97 @@
 """Group events into sessions.
 
-The session table has a row for each click:
+The session table has a row for each click, in no order:
 
-    session    a number, in the order in which the sessions first appear in the file
-    position   the click's place in its session, from 0
-    item       text
-    date       the session's date, by which it is split and sorted
-    split, is_target   as in the event table
+    session  a number: the `row` of one of its clicks
+    place    orders a session's clicks; where it is equal, `row` does
+    row, item, time   as in the event table
+
+A published split arrives in this form, with `split` and `first_target` besides.
 """
 
-import pandas as pd
-
+from mtaw.data import engine
+from mtaw.data.account import Account
+from mtaw.data.cleaning import clean_events
 from mtaw.data.config import SessionsConfig
-from mtaw.data.engine import Table, first_row, query
-from mtaw.data.funnel import Funnel
+from mtaw.data.table import Table
+from mtaw.data.units import SECOND
 from mtaw.errors import UserError
 
 
 def is_published(clicks: Table) -> bool:
     """Whether the clicks came with their own split and targets, which nothing may change."""
-    return bool(first_row("SELECT is_target NOT NULL FROM clicks", clicks=clicks)[0])
+    return "first_target" in clicks.columns
 
 
-def extract_sessions(events: Table, config: SessionsConfig) -> tuple[Table, pd.DataFrame]:
+def extract_sessions(events: Table, config: SessionsConfig) -> tuple[Table, Account]:
     """Sessions by the log's session ids or by inactivity, and an account of rows left out."""
-    funnel = Funnel(events)
-    published = is_published(events)
-    by = "id" if published else config.by
-    if not published:
-        _keep_usable_rows(funnel, config)
-    has_id = "false" if by == "gap" else "session NOT NULL"
-    by_id = query(
-        f"SELECT *, min(row) OVER (PARTITION BY session) AS first_row FROM clicks WHERE {has_id}",
-        clicks=funnel.clicks,
-    )
-    by_gap = _group_by_gap(
-        query(f"FROM clicks WHERE NOT ({has_id})", clicks=funnel.clicks), config.gap_seconds
-    )
-    dated_by_last_row = config.recipe == "published" and by != "gap"
-    date = "arg_max(time, row)" if dated_by_last_row else "max(time)"
-    sessions = query(
-        f"""SELECT dense_rank() OVER (ORDER BY first_row) - 1 AS session,
-                   row_number() OVER (PARTITION BY first_row
-                                      ORDER BY sequence, if(sequence IS NULL, time, NULL), row
-                                     ) - 1 AS position,
-                   item, {date} OVER (PARTITION BY first_row) AS date, split, is_target
-            FROM (FROM by_id UNION ALL BY NAME FROM by_gap) ORDER BY 1, 2""",
-        by_id=by_id,
-        by_gap=by_gap,
-    )
-    return sessions, funnel.account()
+    account = Account(len(events))
+    if is_published(events):
+        return events, account
+    engine.current().make_room(account.left)
+    has_sequence = len(events.where("sequence IS NOT NULL")) > 0
+    events = _keep_usable_rows(clean_events(events, config, account), config, account)
+    if config.by == "gap":
+        return _group_by_gap(events, config.gap_seconds), account
+    # One sort key is faster than two. A double holds a time to the microsecond.
+    by_id = _group_by_id(events, "coalesce(sequence, time / 1000)" if has_sequence else "time")
+    by_gap = _group_by_gap(events.where("session IS NULL"), config.gap_seconds)
+    return Table(f"{by_id} UNION ALL {by_gap}"), account
 
 
-def _keep_usable_rows(funnel: Funnel, config: SessionsConfig) -> None:
+def _keep_usable_rows(events: Table, config: SessionsConfig, account: Account) -> Table:
     if config.by != "auto":
         key = "session" if config.by == "id" else "visitor"
-        funnel.keep(
-            f"WHERE {key} NOT NULL", removes=f"rows with no {key} (sessions.by: {config.by})"
-        )
+        reason = f"rows with no {key} (sessions.by: {config.by})"
+        events = account.keep(events, f"{key} IS NOT NULL", removes=reason)
     if config.max_id is not None:
-        (text_id,) = first_row(
-            "SELECT min(session) FROM clicks WHERE TRY_CAST(session AS BIGINT) IS NULL",
-            clicks=funnel.clicks,
-        )
+        (text_id,) = Table(
+            f"SELECT min(session) FROM {events} WHERE TRY_CAST(session AS BIGINT) IS NULL"
+        ).first_row()
         if text_id is not None:
             raise UserError(f"sessions.max_id needs session ids that are numbers, not {text_id!r}.")
-        funnel.keep(
-            f"WHERE session::BIGINT <= {config.max_id}",
+        events = account.keep(
+            events,
+            f"TRY_CAST(session AS BIGINT) <= {config.max_id}",
             removes=f"sessions with ids over {config.max_id:,} (sessions.max_id)",
         )
+    return events
 
 
-def _group_by_gap(clicks: Table, gap_seconds: float) -> Table:
-    """A visitor's pause of more than `gap_seconds` starts a session."""
-    in_visitor_order = "PARTITION BY visitor ORDER BY time, row"
-    paused = query(
-        f"""SELECT *, epoch_us(time) - lag(epoch_us(time)) OVER ({in_visitor_order})
-                      > {round(gap_seconds * 1e6)} AS after_pause FROM clicks""",
-        clicks=clicks,
+def _group_by_id(events: Table, place: str) -> Table:
+    numbers = Table(
+        f"""SELECT session, min(row) AS first_row FROM {events}
+            WHERE session IS NOT NULL GROUP BY session"""
+    ).materialize()
+    return Table(
+        f"""SELECT first_row AS session, {place} AS place, row, item, time
+            FROM {events} JOIN {numbers} USING (session)"""
     )
-    visits = query(
-        f"SELECT *, count(*) FILTER (after_pause) OVER ({in_visitor_order}) AS visit FROM paused",
-        paused=paused,
+
+
+def _group_by_gap(events: Table, gap_seconds: float) -> Table:
+    """A visitor's pause of more than `gap_seconds` starts a session.
+
+    No such pause fits within a slot of that length, so only the slots are sorted, not the clicks.
+    """
+    gap = max(1, round(gap_seconds * SECOND))
+    clicks = Table(f"SELECT *, time - (time % {gap} + {gap}) % {gap} AS slot FROM {events}")
+    slots = Table(
+        f"""SELECT visitor, slot, min(row) AS first_row, min(time) AS opens, max(time) AS closes
+            FROM {clicks} GROUP BY visitor, slot"""
+    ).materialize()
+    in_order = "PARTITION BY visitor ORDER BY slot"
+    starts = Table(
+        f"""SELECT visitor, slot, first_row,
+                   if(opens - {gap} <= lag(closes) OVER ({in_order}), NULL, slot) AS start
+            FROM {slots}"""
     )
-    return query(
-        """SELECT * EXCLUDE (after_pause, visit, sequence),
-                  min(row) OVER (PARTITION BY visitor, visit) AS first_row FROM visits""",
-        visits=visits,
+    numbers = Table(
+        f"""SELECT visitor, slot,
+                   max_by(first_row, start) OVER ({in_order} ROWS UNBOUNDED PRECEDING) AS number
+            FROM {starts}"""
+    ).materialize()
+    return Table(
+        f"""SELECT number AS session, time AS place, row, item, time
+            FROM {clicks} JOIN {numbers} USING (visitor, slot)"""
     )

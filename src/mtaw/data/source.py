@@ -1,11 +1,11 @@
 """Where a run's clicks come from: the user's files, a download or the simulator."""
 
-import pickle
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from mtaw.data.config import DataConfig, DownloadConfig
+from mtaw.data.config import DataConfig, DownloadConfig, SimulationConfig
+from mtaw.data.reading.files import log_digest, without_credentials
 from mtaw.data.simulation import simulate_shop_log
 from mtaw.errors import UserError
 from mtaw.files import atomic_write, digest, file_digest
@@ -18,48 +18,54 @@ TRAINING_SESSIONS_FILE = "all_train_seq.txt"
 @dataclass(frozen=True)
 class Source:
     kind: Literal["log", "published"]
-    files: list[str]  # a published split: its training file, then its test file
+    # A published split's training and test files, or the simulated log. Not `data.path` itself,
+    # which may hold a password.
+    files: list[str]
     label: str
 
 
 def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
-    """Find the data on disk, after downloading or simulating it into `raw_folder` if need be."""
+    """Find the data, after downloading or simulating it into `raw_folder` if need be."""
     if config.path:
-        return _local_source(Path(config.path))
+        shown = PurePosixPath(without_credentials(config.path)).name
+        return _published_split(config.path) or Source("log", [], f"the log {shown}")
     if config.download:
-        return _local_source(_download(config.download, raw_folder), config.download.url)
+        source = _published_split(_download(config.download, raw_folder), config.download.url)
+        if not source:
+            raise UserError(f"data.download.sha256 must name {TEST_FILE} and a training file.")
+        return source
     path = raw_folder / f"simulated-shop-{source_digest(config)[:12]}.csv"
     with atomic_write(path) as scratch:
-        simulate_shop_log(config.simulation).to_csv(scratch, index=False)
+        simulate_shop_log(_simulation(config)).to_csv(scratch, index=False)
     return Source("log", [str(path)], "a simulated shop log (no real visitors)")
 
 
 def source_digest(config: DataConfig) -> str:
     """Changes whenever the data does. It downloads and simulates nothing."""
-    if config.path:
-        return digest([file_digest(Path(file)) for file in _local_source(Path(config.path)).files])
-    return digest(config.download.sha256 if config.download else asdict(config.simulation))
+    if not config.path:
+        return digest(config.download.sha256 if config.download else asdict(_simulation(config)))
+    if published := _published_split(config.path):
+        return digest([file_digest(Path(file)) for file in published.files])
+    return log_digest(config.path)
 
 
-def _local_source(path: Path, origin: str | None = None) -> Source:
-    path = path.expanduser().absolute()
-    if path.is_file():
-        with path.open("rb") as start:
-            if start.read(1) == pickle.PROTO:
-                raise UserError(f"{path.name} is a pickle. Set data.path to its split's folder.")
-        return Source("log", [str(path)], f"the log {path.name}")
-    if not path.is_dir():
-        raise UserError(f"data.path: there is no file or folder {path}")
+def _simulation(config: DataConfig) -> SimulationConfig:
+    if not config.simulation:
+        raise UserError("This preset needs your copy of its log: add --params data.path:<the log>.")
+    return config.simulation
+
+
+def _published_split(location: str | Path, origin: str | None = None) -> Source | None:
+    if "://" in str(location):
+        return None
+    folder = Path(location).expanduser().absolute()
     # The examples come first: they say outright what the sessions only imply.
     for name in (TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE):
-        files = [path / name, path / TEST_FILE]
+        files = [folder / name, folder / TEST_FILE]
         if all(file.is_file() for file in files):
-            label = f"the published split in {origin or path.name}"
+            label = f"the published split in {origin or folder.name}"
             return Source("published", [str(file) for file in files], label)
-    raise UserError(
-        f"data.path: the folder {path} holds no published split ({TEST_FILE} beside "
-        f"{TRAINING_SESSIONS_FILE} or {TRAINING_EXAMPLES_FILE}). For a log, name the file."
-    )
+    return None
 
 
 def _download(config: DownloadConfig, raw_folder: Path) -> Path:

@@ -1,122 +1,169 @@
-"""Filter sessions as S²-DHCN does, and split them by time into train, validation and test."""
+"""Filter sessions as S²-DHCN does, and split them by time into train, validation and test.
 
-import pandas as pd
+The clicks are never copied: the filters work on a table with a row for each session. The result,
+the split, has a row for each session that is kept:
 
+    session       as in the session table
+    number        from 0 for the oldest session
+    date          the time by which it is split and sorted
+    split         'train', 'validation' or 'test'
+    clicks        how many of its clicks on the vocabulary's items count, from the first
+    first_target  the position of its first target, if a published split gives one
+"""
+
+from mtaw.data import engine
+from mtaw.data.account import Account
 from mtaw.data.config import SessionsConfig
-from mtaw.data.engine import Table, first_row, materialize, query
-from mtaw.data.funnel import Funnel
+from mtaw.data.periods import find_cut, keep_latest_examples, mark_validation
 from mtaw.data.sessions import is_published
+from mtaw.data.table import Table
+from mtaw.data.vocabulary import build_vocabulary, training_items, with_test_items
 from mtaw.errors import UserError
 
-_SESSION_LENGTH = "count(*) OVER (PARTITION BY session)"
 
-
-def filter_and_split(sessions: Table, config: SessionsConfig) -> tuple[Table, pd.DataFrame]:
-    """The session table, renumbered from the oldest session, and what each filter removed."""
-    funnel = Funnel(sessions)
-    if not is_published(sessions):
-        _drop_short_sessions(funnel, config, "sessions")
-        if config.recipe == "published":  # counts items over the test period too
-            _drop_rare_items(funnel, config)
-            _mark_test_period(funnel, config)
-        else:
-            _mark_test_period(funnel, config)
-            _drop_rare_items(funnel, config)
-        funnel.keep(
-            "WHERE item IN (SELECT item FROM clicks WHERE split = 'train')",
-            removes="test clicks on items that training lacks",
-        )
-        _drop_short_sessions(funnel, config, "test sessions left")
-    return _mark_validation(_renumber(funnel.clicks), config.validation_share), funnel.account()
-
-
-def _drop_short_sessions(funnel: Funnel, config: SessionsConfig, which: str) -> None:
-    funnel.keep(
-        f"QUALIFY {_SESSION_LENGTH} >= {config.min_clicks}",
-        removes=f"{which} with under {config.min_clicks} clicks (sessions.min_clicks)",
+def filter_and_split(clicks: Table, config: SessionsConfig) -> tuple[Table, Table, Account]:
+    """The split, the vocabulary, and what each filter removed."""
+    selection = _Selection(clicks, config)
+    if is_published(clicks):
+        selection.number()
+        items = with_test_items(training_items(clicks, selection.sessions), clicks)
+    else:
+        items = _filter(selection, config)
+    vocabulary = build_vocabulary(items, clicks)
+    return (
+        mark_validation(selection.sessions, config.validation_share),
+        vocabulary,
+        selection.account,
     )
 
 
-def _drop_rare_items(funnel: Funnel, config: SessionsConfig) -> None:
-    """Clicks already marked as test neither count nor go."""
-    funnel.keep(
-        f"""QUALIFY split = 'test'
-            OR count(*) OVER (PARTITION BY item, split) >= {config.min_item_clicks}""",
-        removes=f"items with under {config.min_item_clicks} clicks (sessions.min_item_clicks)",
-    )
-    _drop_short_sessions(funnel, config, "sessions left")
+def _filter(selection: "_Selection", config: SessionsConfig) -> Table:
+    """Apply every filter, and return the items that training has."""
+    long_enough = f"clicks >= {config.min_clicks}"
+    too_short = f"with under {config.min_clicks} clicks (sessions.min_clicks)"
+    if config.bot_clicks:
+        reason = f"bots: sessions with over {config.bot_clicks:,} clicks (sessions.bot_clicks)"
+        selection.keep(f"clicks <= {config.bot_clicks}", removes=reason)
+    selection.keep(long_enough, removes=f"sessions {too_short}")
+    if config.recipe == "leak_free":  # the published recipe counts items over the test period too
+        selection.mark_test_period(find_cut(selection.sessions, config))
+    rare = selection.drop_rare_items(config.min_item_clicks)
+    selection.keep(long_enough, removes=f"sessions left {too_short}")
     if config.max_clicks:
-        funnel.keep(
-            f"QUALIFY {_SESSION_LENGTH} <= {config.max_clicks}",
-            removes=f"sessions with over {config.max_clicks} clicks (sessions.max_clicks)",
-        )
-
-
-def _mark_test_period(funnel: Funnel, config: SessionsConfig) -> None:
-    cut = _find_cut(funnel.clicks, config)
-    funnel.clicks = query(
-        f"SELECT * REPLACE (if(epoch_us(date) > {cut}, 'test', 'train') AS split) FROM clicks",
-        clicks=funnel.clicks,
-    )
+        reason = f"sessions with over {config.max_clicks} clicks (sessions.max_clicks)"
+        selection.keep(f"clicks <= {config.max_clicks}", removes=reason)
     if config.recipe == "published":
-        funnel.keep(
-            f"WHERE epoch_us(date) <> {cut}",
-            removes="sessions dated exactly at the cut (sessions.recipe: published)",
+        cut = find_cut(selection.sessions, config)
+        selection.mark_test_period(cut)
+        reason = "sessions dated exactly at the cut (sessions.recipe: published)"
+        selection.keep(f"date <> {cut}", removes=reason)
+
+    selection.number()
+    items = training_items(selection.clicks, selection.sessions)
+    items = Table(f"SELECT * FROM {items} ANTI JOIN {rare} USING (item)")
+    selection.drop_unseen_items(items, rare if config.recipe == "published" else None)
+    selection.keep(long_enough, removes=f"test sessions left {too_short}")
+    if config.training_share < 1:
+        selection.shorten(
+            keep_latest_examples(selection.sessions, config.training_share),
+            removes=f"all but the latest {config.training_share:.2%} of the training examples "
+            "(sessions.training_share)",
+        )
+    return items
+
+
+class _Selection:
+    """The sessions still kept, each with the number of its clicks still kept."""
+
+    def __init__(self, clicks: Table, config: SessionsConfig) -> None:
+        self.clicks = clicks
+        self.account = Account(len(clicks))
+        engine.current().make_room(self.account.left)
+        self._is_split = False
+        by_last_row = config.recipe == "published" and config.by != "gap"
+        given = "min(split), min(first_target)" if is_published(clicks) else "'train', 0"
+        self.sessions = Table(
+            f"""SELECT * FROM (
+                    SELECT session, min(row), {"max_by(time, row)" if by_last_row else "max(time)"},
+                           count(*), {given} FROM {clicks} GROUP BY session
+                ) AS summary (session, row, date, clicks, split, first_target)"""
+        ).materialize()
+
+    def keep(self, condition: str, *, removes: str) -> None:
+        if self.account.remove(removes, self.sessions.where(f"NOT ({condition})"), weight="clicks"):
+            self.sessions = self.sessions.where(condition)
+            self._require_both_periods(removes)
+
+    def mark_test_period(self, cut: int) -> None:
+        self.sessions = self._with(split=f"if(date > {cut}, 'test', 'train')")
+        self._is_split = True
+
+    def number(self) -> None:
+        self.sessions = Table(
+            f"""SELECT *, CAST(row_number() OVER (ORDER BY date, row) - 1 AS INTEGER) AS number
+                FROM {self.sessions}"""
+        ).materialize()
+
+    def drop_rare_items(self, min_clicks: int) -> Table:
+        """Clicks already marked as test neither count nor go."""
+        counted = self._in("train", self.clicks)
+        rare = Table(
+            f"SELECT item FROM {counted} GROUP BY item HAVING count(*) < {min_clicks}"
+        ).materialize()
+        # Joined with the few rare items first, the clicks that meet the sessions are few too.
+        on_rare = Table(f"SELECT session, row FROM {self.clicks} SEMI JOIN {rare} USING (item)")
+        self._drop_clicks(
+            self._in("train", on_rare.materialize()),
+            removes=f"items with under {min_clicks} clicks (sessions.min_item_clicks)",
+        )
+        return rare
+
+    def drop_unseen_items(self, items: Table, already_dropped: Table | None) -> None:
+        (total,) = Table(
+            f"SELECT sum(clicks) FROM {self.sessions} WHERE split = 'test'"
+        ).first_row()
+        unseen = Table(
+            f"SELECT * FROM {self._in('test', self.clicks)} ANTI JOIN {items} USING (item)"
+        )
+        if already_dropped is not None:
+            unseen = Table(f"SELECT * FROM {unseen} ANTI JOIN {already_dropped} USING (item)")
+        count = self._drop_clicks(unseen, removes="test clicks on items that training lacks")
+        self.account.note(
+            f"{count:,} of the {total:,} test clicks ({count / total:.1%}) were on items unseen in "
+            "training. They are left out; in a live shop each would be a miss."
         )
 
+    def shorten(self, losses: Table, *, removes: str) -> int:
+        """`losses` has each `session` that loses clicks, the number `lost`, and one `row`."""
+        losses = losses.materialize()
+        count = self.account.remove(removes, losses, weight="lost")
+        if count:
+            joined = f"LEFT JOIN (SELECT session, lost FROM {losses}) USING (session)"
+            shortened = self._with(joined, clicks="clicks - coalesce(lost, 0)")
+            self.sessions = shortened.where("clicks > 0").materialize()
+            self._require_both_periods(removes)
+        return count
 
-def _find_cut(clicks: Table, config: SessionsConfig) -> int:
-    """The time, in epoch microseconds, after which a session is a test session."""
-    dates = materialize(
-        query("SELECT epoch_us(max(date)) AS date FROM clicks GROUP BY session", clicks=clicks)
-    )
-    earliest, latest = first_row("SELECT min(date), max(date) FROM dates", dates=dates)
-    if earliest == latest:
-        raise UserError(
-            "The sessions cannot be split by time: all that are left end at the same time. "
-            "The log needs more sessions, or a finer time column (data.columns.time)."
-        )
-    if config.test_seconds:
-        cut = latest - round(config.test_seconds * 1e6)
-        if cut < earliest:
-            raise UserError(
-                f"No training sessions are left: the last {config.test_seconds:,.0f} seconds are "
-                f"for testing (sessions.test_seconds), and the sessions span only "
-                f"{(latest - earliest) / 1e6:,.0f}."
-            )
-        return cut
-    # With coarse times the quantile may be the latest date, which would leave nothing to test.
-    return first_row(
-        f"""SELECT least(quantile_disc(date, {1 - config.test_share}),
-                         max(date) FILTER (date < {latest})) FROM dates""",
-        dates=dates,
-    )[0]
+    def _drop_clicks(self, clicks: Table, *, removes: str) -> int:
+        losses = f"SELECT session, count(*) AS lost, min(row) AS row FROM {clicks} GROUP BY session"
+        return self.shorten(Table(losses), removes=removes)
 
+    def _in(self, split: str, clicks: Table) -> Table:
+        sessions = self.sessions.where(f"split = '{split}'")
+        return Table(f"SELECT * FROM {clicks} SEMI JOIN {sessions} USING (session)")
 
-def _renumber(clicks: Table) -> Table:
-    renumbered = query(
-        """SELECT dense_rank() OVER (ORDER BY date, session) - 1 AS session,
-                  row_number() OVER (PARTITION BY session ORDER BY position) - 1 AS position,
-                  item, date, split, is_target FROM clicks""",
-        clicks=clicks,
-    )
-    return materialize(renumbered)
+    def _with(self, join: str = "", **changed: str) -> Table:
+        columns = [f"{changed.get(name, name)} AS {name}" for name in self.sessions.columns]
+        return Table(f"SELECT {', '.join(columns)} FROM {self.sessions} {join}")
 
-
-def _mark_validation(clicks: Table, share: float) -> Table:
-    """The latest sessions before the test period, with about `share` of its clicks."""
-    (first,) = first_row(
-        f"""SELECT if(max(session) > 0, greatest(1, quantile_disc(session, {1 - share})), NULL)
-            FROM clicks WHERE split = 'train'""",
-        clicks=clicks,
-    )
-    if first is None:
-        raise UserError(
-            "Only one session is left before the test period; training and validation need one "
-            "each. Use a longer log, or lower sessions.min_item_clicks."
-        )
-    return query(
-        f"""SELECT * REPLACE (if(split = 'train' AND session >= {first}, 'validation', split)
-                              AS split) FROM clicks ORDER BY session, position""",
-        clicks=clicks,
-    )
+    def _require_both_periods(self, removes: str) -> None:
+        if self._is_split:
+            left = {
+                split for (split,) in Table(f"SELECT DISTINCT split FROM {self.sessions}").rows()
+            }
+            for split, period in [("train", "training"), ("test", "test")]:
+                if split not in left:
+                    raise UserError(
+                        f"No {period} clicks are left after removing {removes}. A small log may "
+                        "need a lower threshold, as in --params sessions.min_item_clicks:1."
+                    )

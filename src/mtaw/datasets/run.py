@@ -39,7 +39,7 @@ class RunDataset(AbstractDataset):
             self.write(scratch, data)
 
     def _exists(self) -> bool:
-        return self.filepath.is_file()
+        return self.filepath.exists()
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": str(self.filepath)}

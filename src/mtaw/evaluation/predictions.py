@@ -1,13 +1,18 @@
 """The table of predictions, in the log's own item ids, and the metrics that follow from it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from mtaw.data.engine import Table, literal, materialize, query
+from mtaw.data.engine import literal, scratch_path
 from mtaw.data.examples import Examples
+from mtaw.data.table import Table
 from mtaw.evaluation.metrics import ranking_metrics
 
 PREFIX_CLICKS_PER_BATCH = 5_000_000
+MAX_PREFIX_CLICKS = 1000  # no model reads more; whole, a bot's prefixes would fill any disk
 
 
 def predictions_table(
@@ -19,6 +24,7 @@ def predictions_table(
     schema = pa.schema(
         {"model": pa.string(), "prefix": text_list, "target": ids.type, "items": text_list}
     )
+    examples = replace(examples, lengths=np.minimum(examples.lengths, MAX_PREFIX_CLICKS))
 
     def id_lists(item_indices: np.ndarray, lengths: np.ndarray) -> pa.Array:
         return pa.LargeListArray.from_arrays(np.r_[0, lengths.cumsum()], ids.take(item_indices))
@@ -37,19 +43,21 @@ def predictions_table(
     # Written out, prefixes grow with the square of a session's length, so they are streamed.
     batch_numbers = examples.lengths.cumsum() // PREFIX_CLICKS_PER_BATCH
     parts = np.split(np.arange(len(examples)), np.flatnonzero(np.diff(batch_numbers)) + 1)
-    batches = (rows(model, chosen) for model in top_items for chosen in parts)
-    return materialize(pa.RecordBatchReader.from_batches(schema, batches))
+    path = scratch_path(".parquet")
+    with pq.ParquetWriter(path, schema, store_schema=False) as writer:
+        for model in top_items:
+            for chosen in parts:
+                writer.write_batch(rows(model, chosen))
+    return Table.from_scratch(path)
 
 
 def metrics_by_model(predictions: Table, item_count: int) -> dict[str, dict[str, float]]:
     """Computed from the table that users get, so the two cannot disagree."""
-    models = dict.fromkeys(predictions.select("model").fetchnumpy()["model"])
+    models = dict.fromkeys(predictions.local().select("model").fetchnumpy()["model"])
     metrics = {}
     for model in models:
-        rows = query(
-            f"SELECT target, items FROM predictions WHERE model = {literal(model)}",
-            predictions=predictions,
-        ).to_arrow_table()
+        of_model = predictions.where(f"model = {literal(model)}").local()
+        rows = of_model.select("target, items").to_arrow_table()
         targets, items = rows["target"].combine_chunks(), rows["items"].combine_chunks().flatten()
         codes = pa.concat_arrays([targets, items]).dictionary_encode().indices.to_numpy()
         top_items = codes[len(targets) :].reshape(len(targets), -1)

@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 
 def render_report(
     metrics: dict[str, Any],
-    removed: pd.DataFrame,
+    rows: dict[str, Any],
     comparison: go.Figure,
     curves: go.Figure,
     settings: dict[str, Any],
@@ -21,7 +21,7 @@ def render_report(
     )
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
-        removed=removed.to_dict("records"),
+        rows=rows,
         comparison=_chart_html(comparison),
         curves=_chart_html(curves),
         settings=pd.json_normalize(settings).to_dict("records")[0],

@@ -10,7 +10,7 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 augment_prefixes,
-                ["split_sessions", "vocabulary", "params:prefixes"],
+                ["sessions", "split", "vocabulary", "params:prefixes"],
                 ["train_examples", "validation_examples", "test_examples"],
                 name="augment_prefixes",
             )

@@ -1,15 +1,14 @@
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import plotly.graph_objects as go
 
-from mtaw.data.engine import Table
 from mtaw.data.examples import Examples
+from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.metrics import CUTOFFS
 from mtaw.evaluation.predictions import metrics_by_model, predictions_table
 from mtaw.evaluation.report import render_report
+from mtaw.parameters import Parameters
 
 if TYPE_CHECKING:
     from mtaw.training.storage import TrainedModel
@@ -27,7 +26,7 @@ def rank_catalogue(test: Table, vocabulary: Table, *trained: "TrainedModel") -> 
 def describe_data(
     source: dict[str, Any], train: Table, validation: Table, test: Table, vocabulary: Table
 ) -> dict[str, Any]:
-    counts = [len(table.filter("is_target")) for table in (train, validation, test)]
+    counts = [len(table.where("is_target")) for table in (train, validation, test)]
     return {
         "source": source["label"],
         "train_examples": counts[0] + counts[1],
@@ -51,7 +50,8 @@ def write_report(
     comparison: go.Figure,
     curves: go.Figure,
     parameters: dict[str, Any],
-    *removed: pd.DataFrame,
+    rows: dict[str, Any],
 ) -> str:
-    settings = {name: asdict(group) for name, group in parameters.items()}
-    return render_report(metrics, pd.concat(removed), comparison, curves, settings)
+    return render_report(
+        metrics, rows, comparison, curves, Parameters(**parameters).for_the_record()
+    )

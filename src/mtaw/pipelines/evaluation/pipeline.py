@@ -9,7 +9,6 @@ from mtaw.pipelines.evaluation.nodes import describe_data, measure, rank_catalog
 
 def create_pipeline() -> Pipeline:
     examples = ["train_examples", "validation_examples", "test_examples"]
-    removed = ["removed_in_reading", "removed_in_extraction", "removed_in_filtering"]
     return Pipeline(
         [
             Node(
@@ -34,7 +33,7 @@ def create_pipeline() -> Pipeline:
             Node(learning_curves, "training_history", "learning_curves", name="plot_learning"),
             Node(
                 write_report,
-                ["metrics", "model_comparison", "learning_curves", "parameters", *removed],
+                ["metrics", "model_comparison", "learning_curves", "parameters", "row_account"],
                 "report",
                 name="write_report",
             ),

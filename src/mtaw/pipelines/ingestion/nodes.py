@@ -3,14 +3,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from mtaw.data.account import Account
 from mtaw.data.config import DataConfig
-from mtaw.data.engine import Table
-from mtaw.data.funnel import account_of
-from mtaw.data.log import read_log
 from mtaw.data.published import read_published_split
+from mtaw.data.reading.log import read_log
 from mtaw.data.source import fetch_source
+from mtaw.data.table import Table
 
 logger = logging.getLogger(__name__)
 
@@ -21,8 +19,9 @@ def locate_clicks(raw_folder: Path, config: DataConfig) -> dict[str, Any]:
     return asdict(source)
 
 
-def read_events(source: dict[str, Any], config: DataConfig) -> tuple[Table, pd.DataFrame]:
-    files = [Path(file) for file in source["files"]]
+def read_events(source: dict[str, Any], config: DataConfig) -> tuple[Table, dict[str, Any]]:
     if source["kind"] == "published":
-        return read_published_split(*files), account_of([])
-    return read_log(files[0], config)
+        events = read_published_split(*map(Path, source["files"]))
+        return events, Account(len(events)).as_json()
+    events, account = read_log(config.path or source["files"][0], config)
+    return events, account.as_json()

@@ -2,27 +2,31 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.data.sessions import extract_sessions
-from mtaw.data.split import filter_and_split
-from mtaw.data.vocabulary import build_vocabulary
+from mtaw.data.account import explain
+from mtaw.pipelines.sessions.nodes import group_events, split_sessions
 
 
 def create_pipeline() -> Pipeline:
     return Pipeline(
         [
             Node(
-                extract_sessions,
+                group_events,
                 ["events", "params:sessions"],
                 ["sessions", "removed_in_extraction"],
                 name="extract_sessions",
             ),
             Node(
-                filter_and_split,
+                split_sessions,
                 ["sessions", "params:sessions"],
-                ["split_sessions", "removed_in_filtering"],
+                ["split", "vocabulary", "removed_in_filtering"],
                 name="filter_and_split_by_time",
             ),
-            Node(build_vocabulary, "split_sessions", "vocabulary", name="build_vocabulary"),
+            Node(
+                explain,
+                ["events", "removed_in_reading", "removed_in_extraction", "removed_in_filtering"],
+                "row_account",
+                name="account_for_rows",
+            ),
         ],
         tags="sessions",
     )

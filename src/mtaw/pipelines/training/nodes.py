@@ -3,8 +3,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mtaw.data.engine import Table
 from mtaw.data.examples import Examples
+from mtaw.data.table import Table
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.models import build_model
 from mtaw.models.config import BASELINES, ModelConfig
@@ -29,7 +29,7 @@ def choose_epochs(
     from mtaw.models.base import SoftmaxModel
     from mtaw.training.trainer import Trainer
 
-    model = build_model(config, len(vocabulary), training.seed)
+    model = build_model(config, len(vocabulary.local()), training.seed)
     if not isinstance(model, SoftmaxModel):
         return asdict(History())
     trainer = Trainer(model, Examples.from_tables(train), loss, training)
@@ -52,7 +52,7 @@ def train_final_model(
     from mtaw.training.storage import TrainedModel
     from mtaw.training.trainer import Trainer
 
-    model = build_model(config, len(vocabulary), training.seed)
+    model = build_model(config, len(vocabulary.local()), training.seed)
     if not isinstance(model, SoftmaxModel):
         return count_clicks(train, validation, vocabulary, config)
     examples = Examples.from_tables(train, validation)
@@ -71,7 +71,7 @@ def count_clicks(
     from mtaw.models.base import CountingModel
     from mtaw.training.storage import TrainedModel
 
-    model = build_model(config, len(vocabulary))
+    model = build_model(config, len(vocabulary.local()))
     assert isinstance(model, CountingModel)
     model.fit(Examples.from_tables(train, validation))
     return TrainedModel(model, vocabulary_digest(vocabulary))

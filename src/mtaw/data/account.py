@@ -1,0 +1,89 @@
+"""Where a log's rows went: each filter says what it removed, and gives examples."""
+
+import logging
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from mtaw.data.table import Table
+from mtaw.data.units import format_time
+from mtaw.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Removal:
+    reason: str
+    rows: int = 0
+    examples: list[str] = field(default_factory=list)
+    example_rows: list[int] = field(default_factory=list)  # for `explain` to look up
+
+
+@dataclass
+class Account:
+    """Of one stage. Its notes tell what the stage chose, or noticed and let pass."""
+
+    left: int
+    removals: list[Removal] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def remove(self, reason: str, removed: Table, *, weight: str = "1") -> int:
+        """Record `removed`, which has a `row` for each click, or for each `weight` clicks."""
+        count, first, last = Table(
+            f"SELECT coalesce(sum({weight}), 0), min(row), max(row) FROM {removed}"
+        ).first_row()
+        self.record(Removal(reason, count, [], sorted({first, last} - {None})))
+        return count
+
+    def record(self, removal: Removal) -> None:
+        self.removals.append(removal)
+        self.left -= removal.rows
+        if removal.rows:
+            logger.info("%s", f"Dropped {removal.rows:,}, leaving {self.left:,}: {removal.reason}")
+        for example in removal.examples[:1]:
+            logger.info("  such as %s", example)
+        if not self.left:
+            raise UserError(f"No clicks are left after removing {removal.reason}.")
+
+    def keep(self, clicks: Table, condition: str, *, removes: str) -> Table:
+        """The clicks for which `condition` is true."""
+        count = self.remove(removes, clicks.where(f"NOT coalesce({condition}, false)"))
+        return clicks.where(condition) if count else clicks
+
+    def note(self, text: str) -> None:
+        logger.info("%s", text)
+        self.notes.append(text)
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def explain(events: Table, *stages: dict[str, Any]) -> dict[str, Any]:
+    """The stages' accounts as one, with each example's file, line and content."""
+    removals = [Removal(**removal) for stage in stages for removal in stage["removals"]]
+    described = _describe(events, [row for removal in removals for row in removal.example_rows])
+    kept = stages[-1]["left"]
+    left = read = kept + sum(removal.rows for removal in removals)
+    dropped = []
+    for removal in removals:
+        left -= removal.rows
+        examples = removal.examples + [described[row] for row in removal.example_rows]
+        dropped.append(
+            {"reason": removal.reason, "rows": removal.rows, "left": left, "examples": examples}
+        )
+    notes = [note for stage in stages for note in stage["notes"]]
+    return {"read": read, "kept": kept, "dropped": dropped, "notes": notes}
+
+
+def _describe(events: Table, rows: list[int]) -> dict[int, str]:
+    if not rows:
+        return {}
+    found = Table(
+        f"""SELECT row, file, line, session, visitor, item, time FROM {events}
+            WHERE row IN ({", ".join(map(str, rows))})"""
+    )
+    return {
+        row: f"{file}, line {line}: item {item[:80]!r} at {format_time(time)}, "
+        + (f"session {session[:80]!r}" if session else f"visitor {visitor[:80]!r}")
+        for row, file, line, session, visitor, item, time in found.rows()
+    }

@@ -1,0 +1,100 @@
+"""Drop the events that only a look at the whole log shows to be wrong."""
+
+from itertools import accumulate
+
+from mtaw.data.account import Account
+from mtaw.data.config import SessionsConfig
+from mtaw.data.table import Table
+from mtaw.data.units import DAY, SECOND, format_date
+from mtaw.errors import UserError
+
+# An empty stretch ends the log if it is longer than this...
+ALWAYS_STRAY_DAYS = 5 * 365
+# ...or longer than both this and the log so far, with few events beyond it.
+SOMETIMES_STRAY_DAYS, FEW_EVENTS = 30, 0.01
+MAX_STRAY_SHARE, ALWAYS_TOLERATED_STRAYS = 0.1, 5
+# Times have seconds if more than this share of them fall off the whole minute.
+SHARE_WITH_SECONDS = 0.1
+
+
+def clean_events(events: Table, config: SessionsConfig, account: Account) -> Table:
+    days = Table(
+        f"""SELECT CAST(floor(time / {DAY}) AS BIGINT), count(*),
+                   count_if(time % {60 * SECOND} <> 0)
+            FROM {events} GROUP BY 1 ORDER BY 1"""
+    ).rows()
+    if config.stray_times == "drop":
+        events = _drop_stray_times(events, {day: count for day, count, _ in days}, account)
+    has_seconds = sum(row[2] for row in days) > SHARE_WITH_SECONDS * sum(row[1] for row in days)
+    return _handle_duplicates(events, has_seconds, config, account)
+
+
+def _drop_stray_times(events: Table, counts: dict[int, int], account: Account) -> Table:
+    first, last = main_period(counts)
+    if len(counts) == 1 or (first, last) == (min(counts), max(counts)):
+        return events
+    period = f"{format_date(first * DAY)} to {format_date(last * DAY)}"
+    total = account.left
+    events = account.keep(
+        events,
+        f"time / {DAY} BETWEEN {first - 1} AND {last + 2}",
+        removes=f"stray times, far outside {period} (sessions.stray_times)",
+    )
+    strays = total - account.left
+    if strays > max(ALWAYS_TOLERATED_STRAYS, MAX_STRAY_SHARE * total):
+        farthest = max(min(counts), max(counts), key=lambda day: abs(day - first))
+        raise UserError(
+            f"{strays:,} of the log's {total:,} events are years away from the others ({period}), "
+            f"as far as {format_date(farthest * DAY)}. Mend their times or, if they are "
+            "right, set sessions.stray_times to keep."
+        )
+    return events
+
+
+def main_period(counts: dict[int, int]) -> tuple[int, int]:
+    """The first and last day of the log proper, from the number of events on each day, in order.
+
+    >>> main_period({0: 1, 19_000: 500, 19_006: 500, 19_100: 1})
+    (19000, 19006)
+    """
+    days, total = list(counts), sum(counts.values())
+    below = [0, *accumulate(counts.values())]  # the events before each day
+    first = last = next(index for index in range(len(days)) if 2 * below[index + 1] >= total)
+
+    def belongs(gap: int, beyond: int) -> bool:
+        is_far = gap > max(SOMETIMES_STRAY_DAYS, days[last] - days[first])
+        return gap <= ALWAYS_STRAY_DAYS and not (is_far and beyond <= FEW_EVENTS * total)
+
+    while True:
+        if first > 0 and belongs(days[first] - days[first - 1], below[first]):
+            first -= 1
+        elif last + 1 < len(days) and belongs(days[last + 1] - days[last], total - below[last + 1]):
+            last += 1
+        else:
+            return days[first], days[last]
+
+
+def _handle_duplicates(
+    events: Table, has_seconds: bool, config: SessionsConfig, account: Account
+) -> Table:
+    repeated = Table(f"SELECT content FROM {events} GROUP BY content HAVING count(*) > 1")
+    # The hash finds the candidates cheaply; the fields in use confirm each.
+    same = "content, session, visitor, item, time"
+    numbered = Table(
+        f"""SELECT row, row_number() OVER (PARTITION BY {same} ORDER BY row) AS copy
+            FROM {events} SEMI JOIN {repeated.materialize()} USING (content)"""
+    )
+    copies = Table(f"SELECT row FROM {numbered} WHERE copy > 1").materialize()
+    if config.duplicates == "keep":
+        kept_because = "as sessions.duplicates says"
+    elif config.duplicates == "auto" and config.recipe == "published":
+        kept_because = "as in the published recipe"
+    elif config.duplicates == "auto" and not has_seconds:
+        kept_because = "because the times have no seconds"
+    elif account.remove("exact duplicates of earlier rows (sessions.duplicates)", copies):
+        return Table(f"SELECT * FROM {events} ANTI JOIN {copies} USING (row)")
+    else:
+        return events
+    if count := len(copies):
+        account.note(f"{count:,} exact duplicate rows count as real repeats, {kept_because}.")
+    return events

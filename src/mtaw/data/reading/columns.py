@@ -1,0 +1,86 @@
+"""Which column of a log plays which role."""
+
+import re
+from dataclasses import asdict
+
+from mtaw.data.config import ColumnsConfig
+from mtaw.errors import UserError
+
+# In order of preference. Letter case, spaces and punctuation do not count.
+USUAL_NAMES = {
+    "item": ["item_id", "product_id", "article_id", "sku", "item", "product", "aid"],
+    "time": [
+        *("timestamp", "event_time", "event_timestamp", "datetime", "time", "ts", "created_at"),
+        *("event_date", "date"),
+    ],
+    "date": ["event_date", "date"],  # completes a time column that holds only the clock
+    "session": ["session_id", "user_session", "session", "visit_id"],
+    "visitor": ["visitor_id", "user_id", "customer_id", "client_id", "visitor", "user"],
+    "order": ["timeframe"],
+    "event": [
+        "event_type",
+        "event_name",
+        "event",
+        "action_type",
+        "behavior_type",
+        "action",
+        "type",
+    ],
+}
+
+Roles = dict[str, str]  # the name of each role's column
+
+
+def find_roles(names: list[str], columns: ColumnsConfig) -> Roles:
+    """
+    >>> find_roles(["Session ID", "item_id:token", "When"], ColumnsConfig(time="when"))
+    {'item': 'item_id:token', 'time': 'When', 'session': 'Session ID'}
+    """
+    wanted = asdict(columns)
+    by_plain_name = {_plain(name): name for name in reversed(names)}
+    taken = {_plain(name) for name in wanted.values() if name}
+    roles = {}
+    for role, usual in USUAL_NAMES.items():
+        given = wanted[role]
+        if given is None:
+            choices = [_plain(name) for name in usual if _plain(name) not in taken]
+        else:
+            choices = [_plain(given)] if given else []
+        if found := [name for name in choices if name in by_plain_name]:
+            roles[role] = given if given in names else by_plain_name[found[0]]
+            taken.add(found[0])
+    return roles
+
+
+def missing_roles(roles: Roles, columns: ColumnsConfig) -> list[str]:
+    required = ["item", "time"] if "visitor" in roles else ["item", "time", "session"]
+    return [
+        role
+        for role, given in asdict(columns).items()
+        if (role in required or given) and role not in roles
+    ]
+
+
+def require_roles(
+    file: str, names: list[str], roles: Roles, columns: ColumnsConfig, advice: str = ""
+) -> None:
+    if missing := missing_roles(roles, columns):
+        wanted = asdict(columns)
+        what = ", ".join(f"{role} {wanted[role]!r}" if wanted[role] else role for role in missing)
+        fix = ",".join(f"data.columns.{role}:<name>" for role in missing)
+        visitor = " (or data.columns.visitor)" if "session" in missing else ""
+        raise UserError(
+            f"{file} has no column for: {what}. Its columns are "
+            f"{[name[:40] for name in names[:50]]}. Choose with --params {fix}{visitor}.{advice}"
+        )
+    for role, name in roles.items():
+        if names.count(name) > 1:
+            raise UserError(
+                f"{file} has several columns named {name!r}, so its {role} is unclear. "
+                "Rename all but one."
+            )
+
+
+def _plain(name: str) -> str:
+    # RecBole writes a column's type after its name.
+    return re.sub(r":(token|float)\s*$|[\W_]", "", name.casefold())

@@ -1,0 +1,221 @@
+"""CSV, TSV and the like, streamed through Arrow's parser with every line's number kept."""
+
+import csv
+import io
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from mtaw.data.config import DataConfig
+from mtaw.data.reading.files import LogFile
+from mtaw.data.reading.header import SEARCHED_LINES, Header, find_header
+from mtaw.data.reading.rows import CUT_OFF, MALFORMED, ROWS_PER_BATCH, BadRow, Rows
+from mtaw.errors import UserError
+
+SEPARATORS = ",;\t|"
+CHARACTERS_PER_BLOCK = 2**20  # also the longest row that is sure to be read
+MAX_HEADER_CHARACTERS = 100_000
+HOPELESS_ROWS = 10_000
+
+
+def read_delimited(file: LogFile, config: DataConfig) -> Iterator[Rows]:
+    with file.open_text(config.encoding) as text:
+        lines = [text.readline(MAX_HEADER_CHARACTERS) for _ in range(2 * SEARCHED_LINES)]
+    if not "".join(lines).strip():
+        return
+    splittings = {mark: [_split(line, mark) for line in lines if line] for mark in SEPARATORS}
+    header = find_header(file.name, splittings, config)
+    header = _with_trailing_separator(header, splittings[header.separator][header.lines :])
+    with file.open_text(config.encoding) as text:
+        for _ in islice(text, header.lines):
+            pass
+        yield from _Parser(file.name, header, text).batches()
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [field.strip() for field in next(csv.reader([line], delimiter=separator))]
+
+
+def _with_trailing_separator(header: Header, rows: list[list[str]]) -> Header:
+    """Some programs end each row with a separator but not the header, or the other way round."""
+    widths = [len(fields) for fields in rows if any(fields)]
+    width, named = max(widths, key=widths.count, default=0), len(header.names)
+    if width == named + 1 and not any(fields[-1] for fields in rows if len(fields) == width):
+        return replace(header, names=[*header.names, ""])
+    if width and not any(header.names[width:]):
+        return replace(header, names=header.names[:width])
+    return header
+
+
+class _Utf8Blocks(io.RawIOBase):
+    """Text as the bytes that Arrow reads."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+        self._started = False
+        self.has_quotes = False
+        self.ends_a_line = True
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        block = self._text.read(CHARACTERS_PER_BLOCK)
+        if block:
+            self.has_quotes |= '"' in block
+            self.ends_a_line = block[-1] in "\r\n"
+        elif not self._started:
+            block = "\n"  # Arrow refuses an empty file
+        self._started = True
+        return block.encode()
+
+
+class _Parser:
+    """Arrow numbers records, not lines: a quoted field may hold line ends."""
+
+    def __init__(self, file: str, header: Header, text: IO[str]) -> None:
+        self._file, self._header, self._blocks = file, header, _Utf8Blocks(text)
+        self._misfits: list[tuple[int, str]] = []  # records with the wrong number of fields
+        self._misfit_count = 0
+        self._next_record = 1
+        self._lines_above = header.lines  # plus those within quoted fields so far
+        self._last_field_widths: set[int] = set()
+
+    def batches(self) -> Iterator[Rows]:
+        held: list[pa.RecordBatch] = []
+        try:
+            reader = self._open()
+            for batch in reader:
+                if len(batch) and sum(map(len, held)) >= ROWS_PER_BATCH:
+                    rows = self._rows(pa.Table.from_batches(held), is_last=False)
+                    self._note_widths(rows.fields)
+                    yield rows
+                    held = []
+                held.append(batch)
+        except pa.ArrowInvalid as error:
+            raise self._explain(error, held) from error
+        rows = self._rows(pa.Table.from_batches(held, reader.schema), is_last=True)
+        yield rows if self._blocks.ends_a_line else self._without_cut_off_line(rows)
+
+    def _open(self) -> arrow_csv.CSVStreamingReader:
+        names = self._header.names
+        return arrow_csv.open_csv(
+            self._blocks,
+            arrow_csv.ReadOptions(
+                column_names=names,
+                block_size=4 * CHARACTERS_PER_BLOCK,
+                use_threads=False,  # with threads, a misfit's number is unknown
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self._header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=self._note_misfit,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    def _note_misfit(self, row: arrow_csv.InvalidRow) -> str:
+        self._misfits.append((row.number, row.text))
+        self._misfit_count += not _is_blank(row.text)
+        return "error" if self._misfit_count > max(HOPELESS_ROWS, 0.9 * row.number) else "skip"
+
+    def _rows(self, fields: pa.Table, *, is_last: bool) -> Rows:
+        first, skipped = self._next_record, [record for record, _ in self._misfits]
+        records = np.delete(
+            np.arange(first, first + len(fields) + len(skipped)),
+            [record - first for record in skipped if record - first < len(fields) + len(skipped)],
+        )[: len(fields)]
+        self._next_record = records[-1] + 1 if len(records) else first
+        inner_lines = self._inner_lines(fields)
+        above = self._lines_above + np.r_[0, inner_lines.cumsum()]
+        lines, self._lines_above = records + above[:-1], above[-1]
+        for row in np.flatnonzero(inner_lines).tolist():
+            self._require_closed_quotes(fields, row, lines[row])
+
+        due = len(skipped) if is_last else bisect_left(skipped, self._next_record)
+        broken = [
+            BadRow(int(record + above[np.searchsorted(records, record)]), MALFORMED, text)
+            for record, text in self._misfits[:due]
+            if not _is_blank(text)
+        ]
+        del self._misfits[:due]
+        for bad in broken:
+            if len(bad.text.strip().splitlines()) > 1 and '"' in bad.text:
+                raise self._unclosed_quote(bad.line)
+        return Rows(self._file, fields, self._header.roles, lines, broken)
+
+    def _inner_lines(self, fields: pa.Table) -> np.ndarray:
+        counts = np.zeros(len(fields), dtype=np.int64)
+        if self._blocks.has_quotes:
+            for column in fields.columns:
+                text = b"".join(chunk.buffers()[2] or b"" for chunk in column.chunks)
+                if b"\n" in text or b"\r" in text:  # far quicker than counting
+                    counts += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
+        return counts
+
+    def _require_closed_quotes(self, fields: pa.Table, row: int, line: int) -> None:
+        """A stray quote would swallow all the rows up to the next one, and count as one row."""
+        for name, column in zip(fields.column_names, fields.columns, strict=True):
+            for inner in column[row].as_py().strip().splitlines()[1:]:
+                is_a_row = inner.count(self._header.separator) >= fields.num_columns - 1
+                if is_a_row or name in self._header.roles.values():
+                    raise self._unclosed_quote(line)
+
+    def _unclosed_quote(self, line: int) -> UserError:
+        return UserError(
+            f"A quotation mark in line {line} of {self._file} is not closed on that line, "
+            "so its field runs into the following ones."
+        )
+
+    def _note_widths(self, fields: pa.Table) -> None:
+        widths = pc.unique(pc.binary_length(fields.columns[-1]))
+        self._last_field_widths |= set(widths.to_pylist()) - {0}
+
+    def _without_cut_off_line(self, rows: Rows) -> Rows:
+        """Many whole files lack a last line end too, so it takes a second sign to drop the line."""
+        if rows.broken and (not len(rows.lines) or rows.broken[-1].line > rows.lines[-1]):
+            rows.broken[-1] = rows.broken[-1]._replace(reason=CUT_OFF)
+            return rows
+        if not len(rows.lines):
+            return rows
+        above, last = rows.fields[:-1], [column[-1].as_py() for column in rows.fields.columns]
+        self._note_widths(above)
+        name, widths = self._header.names[-1], self._last_field_widths
+        is_regular = name == rows.roles["time"] or (
+            len(widths) == 1 and name in rows.roles.values()
+        )
+        if is_regular and 0 < len(last[-1].encode()) < min(widths, default=0):
+            cut_off = BadRow(int(rows.lines[-1]), CUT_OFF, self._header.separator.join(last))
+            return Rows(rows.file, above, rows.roles, rows.lines[:-1], [*rows.broken, cut_off])
+        rows.note = f"{rows.file} ends without a line end. Its last line shows no sign of a cut."
+        return rows
+
+    def _explain(self, error: pa.ArrowInvalid, held: list[pa.RecordBatch]) -> UserError:
+        if "straddl" in str(error):
+            line = self._lines_above + self._next_record + sum(map(len, held)) + len(self._misfits)
+            return UserError(
+                f"A quotation mark near line {line} of {self._file} is not closed, or a row there "
+                f"has more than {CHARACTERS_PER_BLOCK:,} characters."
+            )
+        examples = [
+            f"line {record + self._lines_above}: {text[:100]!r}"
+            for record, text in islice((m for m in self._misfits if not _is_blank(m[1])), 3)
+        ]
+        return UserError(
+            f"Most lines of {self._file} do not have the {len(self._header.names)} fields of its "
+            f"header: {'; '.join(examples) or error}"
+        )
+
+
+def _is_blank(text: str) -> bool:
+    return not text.strip(SEPARATORS + ' "')

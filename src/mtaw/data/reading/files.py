@@ -1,0 +1,143 @@
+"""The files that a path names, and their bytes. Both come through fsspec."""
+
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from glob import has_magic
+from pathlib import PurePosixPath
+from typing import IO
+
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from mtaw.errors import UserError
+from mtaw.files import digest, stream_digest
+
+CODECS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+# Hidden files, the markers of Spark and Excel, documents and checksums.
+_NOT_A_LOG = re.compile(
+    r"(^|/)(\.|_|~\$|readme|licen[cs]e|thumbs\.db|desktop\.ini)|\.(md|pdf|crc|md5|sha256)$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class LogFile:
+    filesystem: AbstractFileSystem
+    path: str
+    name: str  # as messages cite it
+    member: str | None = None  # of the zip archive at `path`
+
+    @property
+    def extensions(self) -> list[str]:
+        return (
+            PurePosixPath(without_credentials(self.member or self.path)).name.lower().split(".")[1:]
+        )
+
+    @property
+    def suffix(self) -> str:
+        return "".join(f".{extension}" for extension in self.extensions[-1:])
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Its content, unpacked."""
+        with ExitStack() as opened:
+            stream = opened.enter_context(self.filesystem.open(self.path, "rb"))
+            if self.member:
+                archive = opened.enter_context(zipfile.ZipFile(stream))
+                stream = opened.enter_context(archive.open(self.member))
+            if self.suffix in CODECS:
+                stream = opened.enter_context(pa.input_stream(stream, CODECS[self.suffix]))
+            yield stream
+
+    @contextmanager
+    def open_text(self, encoding: str) -> Iterator[IO[str]]:
+        """With its line ends as they are. The default encoding stands for any form of Unicode."""
+        encoding = json.detect_encoding(self.start(4)) if encoding == "utf-8" else encoding
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+            yield text
+
+    def start(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+
+def find_log_files(location: str) -> tuple[list[LogFile], list[str]]:
+    """The logs in a file, folder, glob or zip archive, in order, and the other files' names."""
+    logs, skipped = _stored_files(location)
+    unzipped = []
+    for file in logs:
+        members, others = _members(file) if file.suffix == ".zip" else ([file], [])
+        unzipped += members
+        skipped += others
+    return unzipped, skipped
+
+
+def log_digest(location: str) -> str:
+    """Of local files' content. Remote ones are not fetched for it: their store tells of changes."""
+    digests = []
+    for file in _stored_files(location)[0]:
+        if isinstance(file.filesystem, LocalFileSystem):
+            with file.filesystem.open(file.path, "rb") as stream:
+                digests.append(stream_digest(stream))
+        else:
+            digests.append(file.filesystem.ukey(file.path))
+    return digest(digests)
+
+
+def without_credentials(location: str) -> str:
+    """
+    >>> without_credentials("https://me:secret@shop.example/log.csv?token=secret")
+    'https://shop.example/log.csv'
+    """
+    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", location) if "://" in location else location
+
+
+def _stored_files(location: str) -> tuple[list[LogFile], list[str]]:
+    shown = without_credentials(location)
+    try:
+        filesystem, path = url_to_fs(location)
+        if filesystem.isfile(path):
+            return [LogFile(filesystem, path, PurePosixPath(without_credentials(path)).name)], []
+        if has_magic(path) and not filesystem.isdir(path):
+            folder = re.split(r"[*?\[]", path)[0].rpartition("/")[0]
+            found = [file for match in filesystem.glob(path) for file in filesystem.find(match)]
+        else:
+            folder, found = path, filesystem.find(path)
+    except (ImportError, ValueError, zipfile.BadZipFile) as error:  # a protocol that fsspec lacks
+        raise UserError(f"data.path: {shown} cannot be opened: {error}") from error
+    paths = {file.removeprefix(folder).lstrip("/"): file for file in found}
+    if not paths:
+        raise UserError(f"data.path: there is no file or folder {shown}, or it is empty.")
+    logs, others = _logs_among(list(paths), shown)
+    return [LogFile(filesystem, paths[name], name) for name in logs], others
+
+
+def _members(file: LogFile) -> tuple[list[LogFile], list[str]]:
+    try:
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+    except zipfile.BadZipFile as error:
+        raise UserError(f"{file.name} is not a whole zip archive: {error}") from error
+    if any(member.flag_bits & 1 for member in members):
+        raise UserError(f"{file.name} has a password. Unpack it first.")
+    logs, others = _logs_among([member.filename for member in members], file.name)
+    return [replace(file, name=f"{name} in {file.name}", member=name) for name in logs], others
+
+
+def _logs_among(names: list[str], place: str) -> tuple[list[str], list[str]]:
+    """
+    >>> _logs_among(["day-10.csv", "_SUCCESS", "day-9.csv"], "logs")
+    (['day-9.csv', 'day-10.csv'], ['_SUCCESS'])
+    """
+    others = [name for name in names if _NOT_A_LOG.search(name)]
+    logs = sorted(set(names) - set(others))
+    if not logs:
+        raise UserError(f"data.path: {place} holds no log, only {others[:10]}.")
+    return sorted(logs, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name)), others

@@ -1,0 +1,104 @@
+"""Read a click log into the event table.
+
+The event table has a row for each readable click:
+
+    row         a number that grows through the files, in their order
+    file, line  where it came from
+    session     text, or NULL where the log gives none
+    visitor     text, or NULL
+    item        text
+    time        nanoseconds since 1970, in UTC
+    sequence    its order in the session, where the log has a column for that
+    content     a hash of all its fields, used or not
+"""
+
+import codecs
+from functools import partial
+
+from mtaw.data import engine
+from mtaw.data.account import Account, Removal
+from mtaw.data.config import DataConfig
+from mtaw.data.reading.events import REASONS, wanted_event_types
+from mtaw.data.reading.file_reader import Tally, read_file
+from mtaw.data.reading.files import find_log_files, without_credentials
+from mtaw.data.table import Table
+from mtaw.data.units import format_date
+from mtaw.errors import UserError
+
+
+def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
+    """The events of a file, a folder or a glob, and an account of the rows that gave none."""
+    try:
+        codecs.lookup(config.encoding)
+    except LookupError as error:
+        raise UserError(f"data.encoding: {error}") from error
+    files, skipped = find_log_files(location)
+    folder = engine.scratch_path(".parquet")
+    folder.mkdir()
+    tally = Tally()
+    for of_file in engine.current().map(partial(read_file, config, folder), [*enumerate(files)]):
+        tally.add(of_file)
+    if not tally.rows:
+        raise UserError(
+            f"{without_credentials(location)} is empty, or has no rows below its header."
+        )
+
+    account = Account(tally.rows)
+    first, last = files[0].name, files[-1].name
+    origin = first if len(files) == 1 else f"{len(files):,} files, {first} to {last}"
+    account.note(f"Read {tally.rows:,} rows from {origin}.")
+    if skipped:
+        account.note(f"Files not taken for logs: {len(skipped):,}, such as {skipped[:5]}.")
+    for note in [*(f"Columns: {columns}." for columns in tally.columns), *tally.notes[:5]]:
+        account.note(note)
+    _account_for_event_types(tally, config, account)
+    for reason in filter(tally.dropped.get, REASONS):
+        account.record(Removal(reason, tally.dropped[reason], tally.examples[reason]))
+    return _settle_day_and_month(Table.from_scratch(folder), account), account
+
+
+def _account_for_event_types(tally: Tally, config: DataConfig, account: Account) -> None:
+    wanted, present = wanted_event_types(config), {name.lower() for name in tally.event_types}
+    for name in wanted:
+        if name not in present:
+            found = sorted(present)[:20]
+            raise UserError(f"data.event_types: the log has no event {name!r}, only {found}.")
+    if len(present) > 1:
+        counts = ", ".join(f"{name!r} {n:,}" for name, n in tally.event_types.most_common(10))
+        chosen = ", ".join(wanted) or "all"
+        account.note(f"Event types: {counts}. Counted as clicks (data.event_types): {chosen}.")
+
+
+def _settle_day_and_month(events: Table, account: Account) -> Table:
+    """A date such as 01/02/2024 was read both ways, for the whole log to decide between them."""
+    doubtful, only_by_day, only_by_month, either = Table(
+        f"""SELECT count(*), min(if(month_first IS NULL, row, NULL)),
+                   min(if(day_first IS NULL, row, NULL)),
+                   min(if(day_first <> month_first, row, NULL))
+            FROM {events} WHERE day_first IS NOT NULL OR month_first IS NOT NULL"""
+    ).first_row()
+    if not doubtful:
+        return events
+
+    def cite(row: int) -> str:
+        select = f"SELECT file, line, day_first, month_first FROM {events} WHERE row = {row}"
+        file, line, *readings = Table(select).first_row()
+        dates = " or ".join(format_date(time) for time in readings if time is not None)
+        return f"{file}, line {line}: {dates}"
+
+    if only_by_day is not None and only_by_month is not None:
+        raise UserError(
+            f"The log's times put the day first ({cite(only_by_day)}) and also the month first "
+            f"({cite(only_by_month)}). Write them all one way."
+        )
+    if either is not None and only_by_day is None and only_by_month is None:
+        raise UserError(
+            f"Day and month cannot be told apart in the log's times ({cite(either)}). "
+            "Set data.time_format, for example to '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'."
+        )
+    first = "day" if only_by_month is None else "month"
+    account.note(f"Dates are read with the {first} first.")
+    return Table(
+        f"""SELECT row, file, line, session, visitor, item, coalesce(time, {first}_first) AS time,
+                   sequence, content FROM {events}"""
+    )

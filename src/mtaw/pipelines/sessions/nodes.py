@@ -1,0 +1,16 @@
+from typing import Any
+
+from mtaw.data.config import SessionsConfig
+from mtaw.data.sessions import extract_sessions
+from mtaw.data.split import filter_and_split
+from mtaw.data.table import Table
+
+
+def group_events(events: Table, config: SessionsConfig) -> tuple[Table, dict[str, Any]]:
+    sessions, account = extract_sessions(events, config)
+    return sessions, account.as_json()
+
+
+def split_sessions(sessions: Table, config: SessionsConfig) -> tuple[Table, Table, dict[str, Any]]:
+    split, vocabulary, account = filter_and_split(sessions, config)
+    return split, vocabulary, account.as_json()
