@@ -1,6 +1,6 @@
 """Time and memory from a generated CSV log to training examples, against plain pandas.
 
-python -m benchmarks.scale [--millions 10 100] [--folder DISK]
+python -m benchmarks.scale [--millions 10 100] [--repeats 3] [--folder DISK]
 
 Each figure is of a whole process, start-up included. 100 million events need 15 GB of disk.
 """
@@ -13,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Cost(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, nargs="+", default=[10, 100])
+    parser.add_argument("--repeats", type=int, default=3, help="of each comparison with pandas")
     parser.add_argument("--folder", help="where the logs and tables go; by default, the system's")
     arguments = parser.parse_args()
     smallest, *larger = sorted(arguments.millions)
@@ -36,20 +38,28 @@ def main() -> None:
         folder = Path(temporary).absolute()
         log = folder / "log.csv"
         generate(log, smallest)
-        base = {}
-        for by in ("id", "gap"):
-            base[by] = run_mtaw(log, f"sessions.by:{'auto' if by == 'id' else by}")
-            report(f"{smallest} million, by {by}", base[by])
-            command = [sys.executable, "-m", "benchmarks.plain_pandas", str(log), str(folder), by]
-            report("  plain pandas", measure(command, PROJECT), base[by])
-
+        base = compare_with_pandas(log, f"{smallest} million", "id", arguments.repeats)
+        compare_with_pandas(log, f"{smallest} million", "gap", arguments.repeats)
         generate(log, smallest, BOT_CLICKS)
-        report(f"{smallest} million, with a bot that is dropped", run_mtaw(log), base["id"])
-        report("  that is kept", run_mtaw(log, "sessions.bot_clicks:null"), base["id"])
+        report(f"{smallest} million, with a bot that is dropped", run_mtaw(log), base)
+        report("  that is kept", run_mtaw(log, "sessions.bot_clicks:null"), base)
         for millions in larger:
             generate(log, millions)
-            report(f"{millions} million, by id", run_mtaw(log), base["id"])
-            report(f"{millions} million, by gap", run_mtaw(log, "sessions.by:gap"), base["gap"])
+            report(f"{millions} million, by id", run_mtaw(log), base)
+
+
+def compare_with_pandas(log: Path, label: str, by: str, repeats: int) -> Cost:
+    """The two take turns, so that a machine's slow spells fall on both. Medians are reported."""
+    pandas = [sys.executable, "-m", "benchmarks.plain_pandas", str(log), str(log.parent), by]
+    settings = ["sessions.by:gap"] if by == "gap" else []
+    turns = [(run_mtaw(log, *settings), measure(pandas, PROJECT)) for _ in range(repeats)]
+    ours, theirs = (
+        Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)
+    )
+    report(f"{label}, by {by}", ours)
+    report("  plain pandas", theirs, ours)
+    print("  seconds in turn:", *(f"{a.seconds:.1f} and {b.seconds:.1f};" for a, b in turns))
+    return ours
 
 
 def generate(log: Path, millions: int, bot_clicks: int = 0) -> None:

@@ -15,7 +15,7 @@ from mtaw.data.augmentation import augment_prefixes
 from mtaw.data.config import DataConfig, PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
 from mtaw.data.reading.log import read_log
-from mtaw.data.sessions import extract_sessions
+from mtaw.data.sessions import extract_sessions, order_of
 from mtaw.data.split import filter_and_split
 from mtaw.data.vocabulary import item_ids
 from mtaw.overrides import parse_overrides
@@ -114,11 +114,16 @@ def grouped(rows):
     return list(groups.values())
 
 
+def session_lists(clicks, items):
+    ids = dict(items.local().select("item_key, item").fetchall())
+    ordered = clicks.local().order(f"session, {order_of(clicks)}").select("session, item_key")
+    return grouped((session, ids[key]) for session, key in ordered.fetchall())
+
+
 def sessions_in(events, **settings):
     """Each session's items, before any filter, and the account of getting them."""
-    clicks, account = extract_sessions(events, SessionsConfig(**settings))
-    ordered = clicks.local().order("session, place, row").select("session, item")
-    return grouped(ordered.fetchall()), account
+    clicks, items, account = extract_sessions(events, SessionsConfig(**settings))
+    return session_lists(clicks, items), account
 
 
 def sessions_of(path, **settings):
@@ -128,8 +133,8 @@ def sessions_of(path, **settings):
 def prepare(events, **settings):
     """The three tables of examples, the catalogue, the split, and the accounts."""
     config = SessionsConfig(**settings)
-    clicks, extraction = extract_sessions(events, config)
-    split, vocabulary, filtering = filter_and_split(clicks, config)
+    clicks, items, extraction = extract_sessions(events, config)
+    split, vocabulary, filtering = filter_and_split(clicks, items, config)
     tables = augment_prefixes(clicks, split, vocabulary, PrefixesConfig())
     return tables, item_ids(vocabulary), split, [extraction, filtering]
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.helpers import START, random_sessions, read
+from tests.helpers import START, random_sessions, read, session_lists
 
 SESSIONS = random_sessions(0, count=300, items=20)
 HOUR = 3600
@@ -69,12 +69,8 @@ def test_a_preset_finds_the_sessions_in_its_logs_native_form(project, tmp_path, 
         lines += [line(number, 99, start, other_event)] if other_event else []
     (tmp_path / "log").write_text("\n".join(lines) + "\n")
     catalog = project.run(f"data.path:{tmp_path}/log", env=preset, pipeline_names=["augmentation"])
-    sessions = (
-        catalog.load("sessions").local().aggregate("list(item ORDER BY place, row)", "session")
-    )
-    assert sorted(items for (items,) in sessions.fetchall()) == sorted(
-        [*map(str, items)] for items in SESSIONS
-    )
+    sessions = session_lists(catalog.load("sessions"), catalog.load("items"))
+    assert sorted(sessions) == sorted([*map(str, items)] for items in SESSIONS)
 
 
 def utc(text):

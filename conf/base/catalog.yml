@@ -42,6 +42,11 @@ sessions:
   filepath: data/03_primary/${globals:run}/sessions.parquet
   metadata: {kedro-viz: {layer: primary}}
 
+items:
+  type: mtaw.datasets.TableDataset
+  filepath: data/03_primary/${globals:run}/items.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
 removed_in_extraction:
   type: mtaw.datasets.StandardDataset
   dataset: *json

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
@@ -45,11 +45,7 @@ def _remove(path: Path) -> None:
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return stream_digest(file)
-
-
-def stream_digest(stream: Any) -> str:
-    return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def array_digest(*arrays: "np.ndarray") -> str:

@@ -2,6 +2,7 @@
 
 from mtaw.data import engine
 from mtaw.data.config import PrefixesConfig
+from mtaw.data.sessions import order_of
 from mtaw.data.table import Table
 from mtaw.errors import UserError
 
@@ -16,6 +17,8 @@ def augment_prefixes(
     `position`, so no prefix is copied.
     """
     engine.current().make_room(len(clicks))
+    order = order_of(clicks)
+    clicks = Table(f"SELECT session, item_key, {order} FROM {clicks}")
 
     def examples_of(name: str) -> Table:
         first_target = f"if(first_target > 0, first_target, {config.min_clicks})"
@@ -29,11 +32,11 @@ def augment_prefixes(
                 f"No {name} examples are left after removing prefixes with under "
                 f"{config.min_clicks} clicks (prefixes.min_clicks)."
             )
-        items = Table(f"SELECT session, place, row, item FROM {clicks}")
         ordered = Table(
             f"""SELECT number, item_index, clicks, first_target,
-                       row_number() OVER (PARTITION BY number ORDER BY place, row) - 1 AS position
-                FROM {items} JOIN {sessions} USING (session) JOIN {vocabulary} USING (item)"""
+                       row_number() OVER (PARTITION BY number ORDER BY {order}) - 1 AS position
+                FROM {clicks} JOIN {sessions} USING (session)
+                JOIN {vocabulary} USING (item_key)"""
         )
         return Table(
             f"""SELECT number AS session, CAST(position AS INTEGER) AS position, item_index,

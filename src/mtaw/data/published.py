@@ -18,7 +18,7 @@ Session = tuple[list[int], int]
 
 
 def read_published_split(training_file: Path, test_file: Path) -> Table:
-    """The session table of a split, with each session's `split` and `first_target`."""
+    """The event table of a split, with each session's `split` and `first_target`."""
     test = _read_examples(test_file)
     if training_file.name == TRAINING_SESSIONS_FILE:
         training = _read_sessions(training_file, min(first_target for _, first_target in test))
@@ -29,7 +29,6 @@ def read_published_split(training_file: Path, test_file: Path) -> Table:
     rows = np.arange(len(session))
     clicks = {
         "session": session,
-        "place": rows,
         "row": rows,
         "item": pa.array(np.concatenate(items)).cast(pa.string()),
         "time": np.zeros_like(rows),  # so the files' order decides

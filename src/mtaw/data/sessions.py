@@ -2,11 +2,12 @@
 
 The session table has a row for each click, in no order:
 
-    session  a number: the `row` of one of its clicks
-    place    orders a session's clicks; where it is equal, `row` does
-    row, item, time   as in the event table
+    session    a number: the `row` of one of its clicks
+    item_key   a number, quicker to join than text; the items table pairs it with the `item`
+    row, time  as in the event table
+    place      orders a session's clicks instead of the time, if the log has an order column
 
-A published split arrives in this form, with `split` and `first_target` besides.
+A published split also has `split` and `first_target`.
 """
 
 from mtaw.data import engine
@@ -23,20 +24,35 @@ def is_published(clicks: Table) -> bool:
     return "first_target" in clicks.columns
 
 
-def extract_sessions(events: Table, config: SessionsConfig) -> tuple[Table, Account]:
-    """Sessions by the log's session ids or by inactivity, and an account of rows left out."""
+def order_of(clicks: Table) -> str:
+    """The columns that order a session's clicks."""
+    return "place, row" if "place" in clicks.columns else "time, row"
+
+
+def extract_sessions(events: Table, config: SessionsConfig) -> tuple[Table, Table, Account]:
+    """The session table, the items table, and an account of the rows left out."""
     account = Account(len(events))
-    if is_published(events):
-        return events, account
     engine.current().make_room(account.left)
-    has_sequence = len(events.where("sequence IS NOT NULL")) > 0
-    events = _keep_usable_rows(clean_events(events, config, account), config, account)
-    if config.by == "gap":
-        return _group_by_gap(events, config.gap_seconds), account
-    # One sort key is faster than two. A double holds a time to the microsecond.
-    by_id = _group_by_id(events, "coalesce(sequence, time / 1000)" if has_sequence else "time")
-    by_gap = _group_by_gap(events.where("session IS NULL"), config.gap_seconds)
-    return Table(f"{by_id} UNION ALL {by_gap}"), account
+    items = Table(
+        f"""SELECT CAST(row_number() OVER (ORDER BY item) AS INTEGER) AS item_key, item
+            FROM (SELECT DISTINCT item FROM {events})"""
+    ).materialize()
+    columns = "number AS session, item_key, row, time"
+    if is_published(events):
+        columns += ", split, first_target"
+        parts = [Table(f"SELECT *, session AS number FROM {events}")]
+    else:
+        if config.by != "gap" and len(events.where("sequence IS NOT NULL")):
+            # A double holds a time to the microsecond.
+            columns += ", if(session IS NULL OR sequence IS NULL, time / 1000, sequence) AS place"
+        events = _keep_usable_rows(clean_events(events, config, account), config, account)
+        if config.by == "gap":
+            parts = [_number_by_gap(events, config.gap_seconds)]
+        else:
+            without_id = events.where("session IS NULL")
+            parts = [_number_by_id(events), _number_by_gap(without_id, config.gap_seconds)]
+    selects = [f"SELECT {columns} FROM {part} JOIN {items} USING (item)" for part in parts]
+    return Table(" UNION ALL ".join(selects)), items, account
 
 
 def _keep_usable_rows(events: Table, config: SessionsConfig, account: Account) -> Table:
@@ -58,18 +74,15 @@ def _keep_usable_rows(events: Table, config: SessionsConfig, account: Account) -
     return events
 
 
-def _group_by_id(events: Table, place: str) -> Table:
+def _number_by_id(events: Table) -> Table:
     numbers = Table(
-        f"""SELECT session, min(row) AS first_row FROM {events}
+        f"""SELECT session, min(row) AS number FROM {events}
             WHERE session IS NOT NULL GROUP BY session"""
     ).materialize()
-    return Table(
-        f"""SELECT first_row AS session, {place} AS place, row, item, time
-            FROM {events} JOIN {numbers} USING (session)"""
-    )
+    return Table(f"SELECT * FROM {events} JOIN {numbers} USING (session)")
 
 
-def _group_by_gap(events: Table, gap_seconds: float) -> Table:
+def _number_by_gap(events: Table, gap_seconds: float) -> Table:
     """A visitor's pause of more than `gap_seconds` starts a session.
 
     No such pause fits within a slot of that length, so only the slots are sorted, not the clicks.
@@ -91,7 +104,4 @@ def _group_by_gap(events: Table, gap_seconds: float) -> Table:
                    max_by(first_row, start) OVER ({in_order} ROWS UNBOUNDED PRECEDING) AS number
             FROM {starts}"""
     ).materialize()
-    return Table(
-        f"""SELECT number AS session, time AS place, row, item, time
-            FROM {clicks} JOIN {numbers} USING (visitor, slot)"""
-    )
+    return Table(f"SELECT * FROM {clicks} JOIN {numbers} USING (visitor, slot)")

@@ -6,7 +6,6 @@ from typing import Literal
 
 from mtaw.data.config import DataConfig, DownloadConfig, SimulationConfig
 from mtaw.data.reading.files import log_digest, without_credentials
-from mtaw.data.simulation import simulate_shop_log
 from mtaw.errors import UserError
 from mtaw.files import atomic_write, digest, file_digest
 
@@ -34,6 +33,8 @@ def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
         if not source:
             raise UserError(f"data.download.sha256 must name {TEST_FILE} and a training file.")
         return source
+    from mtaw.data.simulation import simulate_shop_log  # loads pandas
+
     path = raw_folder / f"simulated-shop-{source_digest(config)[:12]}.csv"
     with atomic_write(path) as scratch:
         simulate_shop_log(_simulation(config)).to_csv(scratch, index=False)

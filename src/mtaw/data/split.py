@@ -21,15 +21,17 @@ from mtaw.data.vocabulary import build_vocabulary, training_items, with_test_ite
 from mtaw.errors import UserError
 
 
-def filter_and_split(clicks: Table, config: SessionsConfig) -> tuple[Table, Table, Account]:
+def filter_and_split(
+    clicks: Table, items: Table, config: SessionsConfig
+) -> tuple[Table, Table, Account]:
     """The split, the vocabulary, and what each filter removed."""
     selection = _Selection(clicks, config)
     if is_published(clicks):
         selection.number()
-        items = with_test_items(training_items(clicks, selection.sessions), clicks)
+        catalogue = with_test_items(training_items(clicks, selection.sessions), items)
     else:
-        items = _filter(selection, config)
-    vocabulary = build_vocabulary(items, clicks)
+        catalogue = _filter(selection, config)
+    vocabulary = build_vocabulary(catalogue, clicks, items)
     return (
         mark_validation(selection.sessions, config.validation_share),
         vocabulary,
@@ -60,7 +62,7 @@ def _filter(selection: "_Selection", config: SessionsConfig) -> Table:
 
     selection.number()
     items = training_items(selection.clicks, selection.sessions)
-    items = Table(f"SELECT * FROM {items} ANTI JOIN {rare} USING (item)")
+    items = Table(f"SELECT * FROM {items} ANTI JOIN {rare} USING (item_key)")
     selection.drop_unseen_items(items, rare if config.recipe == "published" else None)
     selection.keep(long_enough, removes=f"test sessions left {too_short}")
     if config.training_share < 1:
@@ -108,10 +110,10 @@ class _Selection:
         """Clicks already marked as test neither count nor go."""
         counted = self._in("train", self.clicks)
         rare = Table(
-            f"SELECT item FROM {counted} GROUP BY item HAVING count(*) < {min_clicks}"
+            f"SELECT item_key FROM {counted} GROUP BY item_key HAVING count(*) < {min_clicks}"
         ).materialize()
         # Joined with the few rare items first, the clicks that meet the sessions are few too.
-        on_rare = Table(f"SELECT session, row FROM {self.clicks} SEMI JOIN {rare} USING (item)")
+        on_rare = Table(f"SELECT session, row FROM {self.clicks} SEMI JOIN {rare} USING (item_key)")
         self._drop_clicks(
             self._in("train", on_rare.materialize()),
             removes=f"items with under {min_clicks} clicks (sessions.min_item_clicks)",
@@ -123,10 +125,10 @@ class _Selection:
             f"SELECT sum(clicks) FROM {self.sessions} WHERE split = 'test'"
         ).first_row()
         unseen = Table(
-            f"SELECT * FROM {self._in('test', self.clicks)} ANTI JOIN {items} USING (item)"
+            f"SELECT * FROM {self._in('test', self.clicks)} ANTI JOIN {items} USING (item_key)"
         )
         if already_dropped is not None:
-            unseen = Table(f"SELECT * FROM {unseen} ANTI JOIN {already_dropped} USING (item)")
+            unseen = Table(f"SELECT * FROM {unseen} ANTI JOIN {already_dropped} USING (item_key)")
         count = self._drop_clicks(unseen, removes="test clicks on items that training lacks")
         self.account.note(
             f"{count:,} of the {total:,} test clicks ({count / total:.1%}) were on items unseen in "

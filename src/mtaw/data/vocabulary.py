@@ -1,41 +1,44 @@
 """The map between a log's item ids and the rows of a model's item table."""
 
+from mtaw.data.sessions import order_of
 from mtaw.data.table import Table
 from mtaw.files import digest
 
 
 def training_items(clicks: Table, sessions: Table) -> Table:
-    """Each `item` in training, with the `session` and `number` of its oldest session."""
+    """Each `item_key` in training, with the `session` and `number` of its oldest session."""
     training = Table(f"SELECT session, number FROM {sessions} WHERE split = 'train'")
     return Table(
-        f"""SELECT item, min(number) AS number, min_by(session, number) AS session
-            FROM {clicks} JOIN {training} USING (session) GROUP BY item"""
+        f"""SELECT item_key, min(number) AS number, min_by(session, number) AS session
+            FROM {clicks} JOIN {training} USING (session) GROUP BY item_key"""
     ).materialize()
 
 
-def with_test_items(items: Table, clicks: Table) -> Table:
+def with_test_items(catalogue: Table, items: Table) -> Table:
     """Items that only a published test file holds belong to its catalogue."""
     return Table(
-        f"SELECT * FROM (SELECT DISTINCT item FROM {clicks}) LEFT JOIN {items} USING (item)"
+        f"SELECT item_key, number, session FROM {items} LEFT JOIN {catalogue} USING (item_key)"
     )
 
 
-def build_vocabulary(items: Table, clicks: Table) -> Table:
-    """Columns `item_index` and `item`, numbered from 0 as the items first appear in training.
+def build_vocabulary(catalogue: Table, clicks: Table, items: Table) -> Table:
+    """`item_index`, `item` and `item_key`, indexed from 0 as the items first appear in training.
 
     Items that training lacks come last, sorted by id. Indices break ties between scores, so they
     must not reveal where in the test set an item occurs.
     """
+    order = order_of(clicks)
+    in_oldest = Table(f"SELECT * FROM {clicks} SEMI JOIN {catalogue} USING (item_key, session)")
     first_clicks = Table(
-        f"""SELECT item, number, place, row,
-                   row_number() OVER (PARTITION BY item ORDER BY place, row) AS repeat
-            FROM {items} LEFT JOIN (SELECT * FROM {clicks} SEMI JOIN {items} USING (item, session))
-            USING (item, session)"""
+        f"""SELECT item_key, number, {order},
+                   row_number() OVER (PARTITION BY item_key ORDER BY {order}) AS repeat
+            FROM {catalogue} LEFT JOIN {in_oldest} USING (item_key, session)"""
     )
     return Table(
-        f"""SELECT CAST(row_number() OVER (ORDER BY number NULLS LAST, place, row, item) - 1
-                        AS INTEGER) AS item_index, item
-            FROM {first_clicks} WHERE repeat = 1 ORDER BY item_index"""
+        f"""SELECT CAST(row_number() OVER (ORDER BY number NULLS LAST, {order}, item) - 1
+                        AS INTEGER) AS item_index, item, item_key
+            FROM {first_clicks} JOIN {items} USING (item_key)
+            WHERE repeat = 1 ORDER BY item_index"""
     )
 
 

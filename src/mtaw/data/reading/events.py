@@ -50,11 +50,16 @@ def convert(rows: Rows, first_row: int, times: TimeReader, config: DataConfig) -
     columns = {role: fields[role] for role in ("session", "visitor", "item")}
     columns |= times.read(fields["time"], has_sessions="session" in rows.roles)
     columns["sequence"] = _sequence(fields["order"])
-    columns["content"] = _content_hash(rows, [*columns.values(), fields["event"]])
+    owner = pc.coalesce(fields["session"], fields["visitor"])
+    any_time = pc.coalesce(columns["time"], columns["day_first"], columns["month_first"])
+    used = [owner, fields["item"], any_time, columns["sequence"], fields["event"]]
+    columns["content"] = _content_hash(rows, used)
 
     is_kept = np.ones(len(rows.fields), dtype=bool)
     dropped, examples = {}, []
-    for reason, applies in _reasons(rows, fields, columns, config).items():
+    for reason, applies in _reasons(
+        rows, fields, owner, any_time, columns["sequence"], config
+    ).items():
         found = np.flatnonzero(is_kept & applies)
         is_kept[found] = False
         if len(found) and reason != EMPTY:
@@ -69,24 +74,31 @@ def convert(rows: Rows, first_row: int, times: TimeReader, config: DataConfig) -
 
 
 def _reasons(
-    rows: Rows, fields: dict[str, pa.Array], columns: dict[str, pa.Array], config: DataConfig
+    rows: Rows,
+    fields: dict[str, pa.Array],
+    owner: pa.Array,
+    time: pa.Array,
+    sequence: pa.Array,
+    config: DataConfig,
 ) -> dict[str, np.ndarray]:
     """Which rows each reason applies to. Of several, the first counts."""
 
     def lack(*arrays: pa.Array) -> np.ndarray:
+        if not all(array.null_count for array in arrays):
+            return np.zeros(len(item), dtype=bool)
         return np.asarray(reduce(pc.and_, (array.is_null() for array in arrays)))
 
-    item, session, visitor, event = map(fields.get, ("item", "session", "visitor", "event"))
+    item, event = fields["item"], fields["event"]
     return {
         EMPTY: lack(*fields.values()),
         OTHER_EVENT: _is_other_event(rows, event, config),
-        BAD_TIME: lack(columns["time"], columns["day_first"], columns["month_first"]),
+        BAD_TIME: lack(time),
         # A page view or a search has no item, and nothing is wrong with it.
         ITEMLESS_EVENT: lack(item) & ~lack(event),
         NO_ITEM: lack(item),
-        BAD_ORDER: lack(columns["sequence"]) & ("order" in rows.roles),
-        ROUNDED_ID: _is_rounded(item) | _is_rounded(pc.coalesce(session, visitor)),
-        ANONYMOUS: lack(session, visitor),
+        BAD_ORDER: lack(sequence) & ("order" in rows.roles),
+        ROUNDED_ID: _is_rounded(item) | _is_rounded(owner),
+        ANONYMOUS: lack(owner),
     }
 
 
@@ -102,13 +114,20 @@ def _is_other_event(rows: Rows, events: pa.Array, config: DataConfig) -> np.ndar
     return ~np.asarray(pc.is_in(pc.utf8_lower(events), pa.array(wanted)))
 
 
+def _bytes_of(texts: pa.Array) -> np.ndarray:
+    """A look at all the bytes at once often spares a far slower look at each value."""
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+
+
 def _is_rounded(ids: pa.Array) -> np.ndarray:
-    if b"+" not in bytes(ids.buffers()[2] or b""):  # far quicker than the pattern
+    if not (_bytes_of(ids) == ord("+")).any():
         return np.zeros(len(ids), dtype=bool)
     return np.asarray(pc.match_substring_regex(ids, r"^\d([.,]\d+)?E\+\d\d$").fill_null(False))
 
 
 def _without_placeholders(ids: pa.Array) -> pa.Array:
+    if (pc.min(pc.binary_length(ids)).as_py() or 0) > max(map(len, PLACEHOLDERS)):
+        return ids
     is_placeholder = pc.is_in(pc.ascii_lower(ids), pa.array(PLACEHOLDERS))
     return pc.if_else(is_placeholder, None, ids) if is_placeholder.true_count else ids
 
@@ -149,12 +168,14 @@ def _column(rows: Rows, role: str) -> pa.Array:
                 column = _whole_numbers(column)
         if role == "date" and pa.types.is_timestamp(column.type):
             column = column.cast(pa.date32())
-        text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+        text = column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise UserError(
             f"The column {name!r} of {rows.file} holds {column.type}, which is no exact {role}: "
             f"{error}. Save it as text."
         ) from error
+    if (_bytes_of(text).view(np.int8) <= ord(" ")).any():  # a space, or beyond ASCII
+        text = pc.utf8_trim_whitespace(text)
     is_empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(is_empty, None, text) if is_empty.true_count else text
 

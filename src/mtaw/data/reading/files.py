@@ -1,5 +1,6 @@
 """The files that a path names, and their bytes. Both come through fsspec."""
 
+import hashlib
 import io
 import json
 import re
@@ -12,12 +13,13 @@ from pathlib import PurePosixPath
 from typing import IO
 
 import pyarrow as pa
+import xxhash
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from mtaw.errors import UserError
-from mtaw.files import digest, stream_digest
+from mtaw.files import digest
 
 CODECS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 # Hidden files, the markers of Spark and Excel, documents and checksums.
@@ -85,7 +87,9 @@ def log_digest(location: str) -> str:
     for file in _stored_files(location)[0]:
         if isinstance(file.filesystem, LocalFileSystem):
             with file.filesystem.open(file.path, "rb") as stream:
-                digests.append(stream_digest(stream))
+                # Several times quicker than SHA-256, and nobody gains by forging it.
+                hashed = hashlib.file_digest(stream, xxhash.xxh3_128)
+                digests.append(hashed.hexdigest())
         else:
             digests.append(file.filesystem.ukey(file.path))
     return digest(digests)

@@ -9,7 +9,7 @@ The event table has a row for each readable click:
     item        text
     time        nanoseconds since 1970, in UTC
     sequence    its order in the session, where the log has a column for that
-    content     a hash of all its fields, used or not
+    content     a hash of its fields, the unused ones too, by which duplicates are found
 """
 
 import codecs

@@ -1,16 +1,15 @@
 from typing import TYPE_CHECKING, Any
 
-import plotly.graph_objects as go
-
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.metrics import CUTOFFS
 from mtaw.evaluation.predictions import metrics_by_model, predictions_table
-from mtaw.evaluation.report import render_report
 from mtaw.parameters import Parameters
 
 if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
     from mtaw.training.storage import TrainedModel
 
 
@@ -45,13 +44,27 @@ def measure(predictions: Table, data: dict[str, Any], history: dict[str, Any]) -
     }
 
 
+def plot_model_comparison(metrics: dict[str, Any]) -> "Figure":
+    from mtaw.evaluation.charts import model_comparison
+
+    return model_comparison(metrics)
+
+
+def plot_learning(history: dict[str, Any]) -> "Figure":
+    from mtaw.evaluation.charts import learning_curves
+
+    return learning_curves(history)
+
+
 def write_report(
     metrics: dict[str, Any],
-    comparison: go.Figure,
-    curves: go.Figure,
+    comparison: "Figure",
+    curves: "Figure",
     parameters: dict[str, Any],
     rows: dict[str, Any],
 ) -> str:
+    from mtaw.evaluation.report import render_report
+
     return render_report(
         metrics, rows, comparison, curves, Parameters(**parameters).for_the_record()
     )

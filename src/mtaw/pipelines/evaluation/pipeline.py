@@ -2,9 +2,15 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.evaluation.charts import learning_curves, model_comparison
 from mtaw.models.config import BASELINES
-from mtaw.pipelines.evaluation.nodes import describe_data, measure, rank_catalogue, write_report
+from mtaw.pipelines.evaluation.nodes import (
+    describe_data,
+    measure,
+    plot_learning,
+    plot_model_comparison,
+    rank_catalogue,
+    write_report,
+)
 
 
 def create_pipeline() -> Pipeline:
@@ -29,8 +35,10 @@ def create_pipeline() -> Pipeline:
                 "metrics",
                 name="measure_accuracy",
             ),
-            Node(model_comparison, "metrics", "model_comparison", name="plot_model_comparison"),
-            Node(learning_curves, "training_history", "learning_curves", name="plot_learning"),
+            Node(
+                plot_model_comparison, "metrics", "model_comparison", name="plot_model_comparison"
+            ),
+            Node(plot_learning, "training_history", "learning_curves", name="plot_learning"),
             Node(
                 write_report,
                 ["metrics", "model_comparison", "learning_curves", "parameters", "row_account"],

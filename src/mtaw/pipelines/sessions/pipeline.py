@@ -12,12 +12,12 @@ def create_pipeline() -> Pipeline:
             Node(
                 group_events,
                 ["events", "params:sessions"],
-                ["sessions", "removed_in_extraction"],
+                ["sessions", "items", "removed_in_extraction"],
                 name="extract_sessions",
             ),
             Node(
                 split_sessions,
-                ["sessions", "params:sessions"],
+                ["sessions", "items", "params:sessions"],
                 ["split", "vocabulary", "removed_in_filtering"],
                 name="filter_and_split_by_time",
             ),
