@@ -8,22 +8,16 @@ Each figure is of a whole process, start-up included. 100 million events need 15
 import argparse
 import os
 import shutil
-import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+
+from benchmarks.processes import Cost, measure
 
 PROJECT = Path(__file__).parents[1]
 BOT_CLICKS = 1_000_000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    gigabytes: float
 
 
 def main() -> None:
@@ -52,7 +46,7 @@ def compare_with_pandas(log: Path, label: str, by: str, repeats: int) -> Cost:
     """The two take turns, so that a machine's slow spells fall on both. Medians are reported."""
     pandas = [sys.executable, "-m", "benchmarks.plain_pandas", str(log), str(log.parent), by]
     settings = ["sessions.by:gap"] if by == "gap" else []
-    turns = [(run_mtaw(log, *settings), measure(pandas, PROJECT)) for _ in range(repeats)]
+    turns = [(run_mtaw(log, *settings), measure(pandas, PROJECT)[0]) for _ in range(repeats)]
     ours, theirs = (
         Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)
     )
@@ -86,19 +80,7 @@ def run_mtaw(log: Path, *parameters: str) -> Cost:
             (project / name).mkdir()
         settings = ",".join([f"data.path:{log}", *parameters])
         command = ["-m", "kedro", "run", "--pipeline", "augmentation", "--params", settings]
-        return measure([sys.executable, *command], project)
-
-
-def measure(command: list[str], folder: Path) -> Cost:
-    start = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stderr
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(messages)
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - start, peak_bytes / 1e9)
+        return measure([sys.executable, *command], project)[0]
 
 
 def report(label: str, cost: Cost, base: Cost | None = None) -> None:
