@@ -1,81 +1,79 @@
-"""Time a training epoch on the fast path and in the plain form, in one run, on the CPU.
+"""Time a training epoch on the CPU: ours, the plain form, the floor and two peers, in one run.
 
-python -m benchmarks.epoch --env tmall [--data FOLDER] [--plain-steps N]
+python -m benchmarks.epoch FOLDER [--env tmall] [--only NAME ...]
+
+FOLDER holds the published split, which `kedro run --env tmall` downloads into data/01_raw/. The
+peers are installed into .venv-peers/ the first time. Each form runs in a process of its own.
 """
 
 import argparse
-import time
-from dataclasses import replace
+import json
+import subprocess
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
-import torch
-from kedro.framework.session import KedroSession
-from kedro.framework.startup import bootstrap_project
-
-from benchmarks.plain_mtaw import BATCH_SIZE, PlainMTAW, train_plainly
-from mtaw.data.examples import Examples
-from mtaw.models import build_model
-from mtaw.models.base import SoftmaxModel
-from mtaw.training.trainer import Trainer
+from benchmarks.processes import Cost, measure
 
 PROJECT = Path(__file__).parents[1]
+PEERS = PROJECT / "benchmarks" / "peers"
+PEER_STEPS = {"recbole": 8, "rectools": 8}
+FORMS = {
+    "exact": "mtaw, the exact softmax",
+    "floor": "the three bare products, at mtaw's precision",
+    "floor_float32": "the three bare products, in float32",
+    "plain": "the plain form",
+    "plain_undropped": "the plain form, without item dropout",
+    "recbole": "RecBole's SASRec",
+    "rectools": "RecTools' SASRec",
+    "sampled": "mtaw, the sampled softmax",
+    "no_compiler": "mtaw, exact, in float32 with no compiler",
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--env", default="tmall")
-    parser.add_argument("--data", help="a local copy of the split, in place of the download")
-    parser.add_argument(
-        "--plain-steps", type=int, help="time only this many plain steps, and extrapolate"
-    )
+    parser.add_argument("--only", nargs="+", choices=FORMS, default=list(FORMS))
+    parser.add_argument("--score", default="27", help="the validation NDCG@20 to reach")
     arguments = parser.parse_args()
+    data = [arguments.env, str(arguments.folder.absolute()), arguments.score]
 
-    bootstrap_project(PROJECT)
-    overrides = {"run": {"name": "benchmark"}, "data": {"path": arguments.data}}
-    with KedroSession.create(PROJECT, env=arguments.env, runtime_params=overrides) as session:
-        assert isinstance(session, KedroSession)
-        made = session.run(pipeline_names=["augmentation"])
-        parameters = session.load_context().params
-    examples = Examples.from_tables(
-        made["train_examples"].load(), made["validation_examples"].load()
-    )
-    item_count = int(examples.clicks.max()) + 1
-    config, loss = parameters["model"], parameters["loss"]
-
-    # The plain form goes first, because the trainer retunes the process's memory allocator.
-    # Dropout on the item table is our choice, not the paper's, so it is also timed without.
-    plain = {
-        label: time_plain_epoch(
-            PlainMTAW(plain_config, item_count), examples, loss.gamma, arguments.plain_steps
+    ours = None
+    for form in arguments.only:
+        cost, result = time_peer(form, data) if form in PEER_STEPS else time_form(form, data)
+        seconds = result.pop("epoch")
+        ours = ours or seconds
+        print(
+            f"{FORMS[form]:<46}{seconds:8.1f} s{seconds / ours:7.2f} times{cost.gigabytes:6.2f} GB"
         )
-        for label, plain_config in [
-            ("the same model", config),
-            ("without item dropout", replace(config, item_dropout=0)),
-        ]
-    }
-    model = build_model(config, item_count)
-    assert isinstance(model, SoftmaxModel)
-    trainer = Trainer(model, examples, loss, replace(parameters["training"], device="cpu"))
-    start = time.perf_counter()
-    trainer.train_epoch(1)
-    fast = time.perf_counter() - start
-
-    print(f"{len(examples):,} examples, {item_count:,} items, {torch.get_num_threads()} threads")
-    print(f"fast path ({trainer.precision}): {fast:.1f} s")
-    for label, seconds in plain.items():
-        print(f"plain form, {label}: {seconds:.1f} s, {seconds / fast:.1f} times as long")
+        for name, value in result.items():
+            print(f"    {name}: {value}", flush=True)
 
 
-def time_plain_epoch(
-    model: PlainMTAW, examples: Examples, gamma: float, steps: int | None
-) -> float:
-    order = np.random.default_rng(0).permutation(len(examples))
-    timed = order[: steps * BATCH_SIZE] if steps else order
-    train_plainly(model, examples, order[: 5 * BATCH_SIZE], gamma)  # warm-up
-    start = time.perf_counter()
-    train_plainly(model, examples, timed, gamma)
-    return (time.perf_counter() - start) * len(order) / len(timed)
+def time_form(form: str, data: list[str]) -> tuple[Cost, dict]:
+    environment = {"CXX": "false"} if form == "no_compiler" else {}
+    command = [sys.executable, "-m", "benchmarks.epoch_forms", form, *data]
+    cost, output = measure(command, PROJECT, **environment)
+    return cost, json.loads(output)
+
+
+def time_peer(peer: str, data: list[str]) -> tuple[Cost, dict]:
+    environment = PROJECT / ".venv-peers"
+    python, installed = environment / "bin" / "python", environment / ".installed"
+    if not installed.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        install = ["-m", "pip", "install", "--quiet", "-r", str(PEERS / "requirements.txt")]
+        subprocess.run([str(python), *install], check=True)
+        installed.touch()
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary) / "sessions"
+        _, shape = time_form("export", [*data, str(folder)])
+        numbers = map(str, [shape["dimension"], shape["window"], PEER_STEPS[peer]])
+        command = [str(python), str(PEERS / "sasrec.py"), peer, str(folder), *numbers]
+        cost, output = measure(command, folder)
+    return cost, {"epoch": float(output), "extrapolated from steps": PEER_STEPS[peer]}
 
 
 if __name__ == "__main__":

@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from kedro.framework.project import configure_project
 from kedro.framework.session import KedroSession
 
+from mtaw import native
 from mtaw.data.augmentation import augment_prefixes
 from mtaw.data.config import DataConfig, PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
@@ -174,3 +176,15 @@ def random_sessions(seed, count, items, longest=12):
 
 def one_batch(examples, window):
     return next(batches(examples, np.arange(len(examples)), len(examples), window, CPU))
+
+
+def needs_kernels():
+    if native.library() is None:
+        pytest.skip("the native kernels need g++ and AVX2")
+
+
+def gradients_of(trainer, step=0):
+    """The loss and the dense gradients of one step of the first epoch."""
+    loss = trainer.take_gradients(list(trainer.steps(1))[step])
+    gradients = [weight.grad.to_dense() for weight in trainer.model.parameters()]
+    return trainer.team.add_up(loss).item(), gradients

@@ -94,6 +94,7 @@ def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
 
 def test_2_each_example_counts_exactly_once(model, monkeypatch):
     monkeypatch.setattr(ranking, "MAX_BATCH_SIZE", 37)  # leaves a last, smaller batch
+    monkeypatch.setattr("mtaw.models.base.ITEMS_PER_BLOCK", 13)
     scores = scores_of(model, TRAINING)
     ranked = top_items(model, Examples.from_sessions(TRAINING), k=20)
     chosen = scores.gather(1, torch.from_numpy(ranked).long())
@@ -101,10 +102,11 @@ def test_2_each_example_counts_exactly_once(model, monkeypatch):
 
 
 @pytest.mark.parametrize("levels", [1, 5, 100, 10_000])
-def test_2_ties_go_to_the_lower_index(levels):
-    scores = np.random.default_rng(levels).integers(levels, size=(50, 300)).astype(np.float32)
+@pytest.mark.parametrize("block_width", [7, 200, 1500, 3000])
+def test_2_ties_go_to_the_lower_index(levels, block_width):
+    scores = np.random.default_rng(levels).integers(levels, size=(50, 3000)).astype(np.float32)
     expected = np.argsort(-scores, axis=1, kind="stable")[:, :20]
-    assert (top_k(torch.from_numpy(scores), 20).numpy() == expected).all()
+    assert (top_k(torch.from_numpy(scores).split(block_width, dim=1), 20).numpy() == expected).all()
 
 
 def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():

@@ -18,13 +18,12 @@ from tests.helpers import CPU, random_sessions
 ITEMS = 20
 EXAMPLES = Examples.from_sessions(random_sessions(0, 40, ITEMS))
 CONFIG = TrainingConfig(epochs=4, patience=2, batch_size=64, device="cpu")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
-def fit(path, validate=None, examples=EXAMPLES, gamma=2, dimension=16, **changes):
+def fit(path, validate=None, examples=EXAMPLES, gamma=2, dimension=16, softmax="auto", **changes):
     config = replace(CONFIG, **changes)
     model = build_model(ModelConfig(dimension=dimension), ITEMS, config.seed)
-    trainer = Trainer(model, examples, LossConfig(gamma), config)
+    trainer = Trainer(model, examples, LossConfig(gamma, softmax, samples=8), config)
     return trainer.average, trainer.fit(path, validate)
 
 
@@ -44,12 +43,12 @@ def scripted(*scores):
     return validate
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_it_learns_a_planted_pattern(tmp_path, device, precision):
+@pytest.mark.parametrize("softmax", ["exact", "sampled"])
+@pytest.mark.parametrize("precision", ["auto", "float32", "bfloat16"])
+def test_it_learns_a_planted_pattern(tmp_path, softmax, precision):
     cycles = [[(start + 3 * step) % ITEMS for step in range(4)] for start in range(ITEMS)] * 10
     examples = Examples.from_sessions(cycles)
-    settings = {"epochs": 15, "dimension": 100, "device": device, "precision": precision}
+    settings = {"epochs": 15, "dimension": 100, "softmax": softmax, "precision": precision}
     model, _ = fit(tmp_path / "a", examples=examples, **settings)
     best = recommend(model, [cycle[:3] for cycle in cycles], k=1)[:, 0]
     assert best.tolist() == [cycle[3] for cycle in cycles]
@@ -68,11 +67,12 @@ def test_it_stops_early_and_names_the_best_epoch(tmp_path):
 
 @pytest.mark.parametrize("scores", [(1, 2, 3, 4), (1, 3, 2, 2)])
 @pytest.mark.parametrize("done", [1, 3])
-def test_a_resumed_training_equals_an_unbroken_one(tmp_path, scores, done):
-    unbroken, expected = fit(tmp_path / "a", scripted(*scores))
+@pytest.mark.parametrize("softmax", ["exact", "sampled"])
+def test_a_resumed_training_equals_an_unbroken_one(tmp_path, scores, done, softmax):
+    unbroken, expected = fit(tmp_path / "a", scripted(*scores), softmax=softmax)
     with pytest.raises(KeyboardInterrupt):
-        fit(tmp_path / "b", scripted(*scores[:done]))
-    resumed, history = fit(tmp_path / "b", scripted(*scores[done:]))
+        fit(tmp_path / "b", scripted(*scores[:done]), softmax=softmax)
+    resumed, history = fit(tmp_path / "b", scripted(*scores[done:]), softmax=softmax)
     assert torch.equal(flat(resumed), flat(unbroken))
     assert [epoch.loss for epoch in history.epochs] == [epoch.loss for epoch in expected.epochs]
 
@@ -122,6 +122,7 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("has", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
 def test_bfloat16_is_chosen_only_where_the_processor_has_it(monkeypatch, has, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has})
+    monkeypatch.setattr("mtaw.native.library", lambda: None)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert choose_precision("auto", CPU) == dtype
 

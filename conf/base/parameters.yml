@@ -64,6 +64,7 @@ model:
 loss:
   gamma: 2
   softmax: auto
+  samples: 2048
 
 training:
   epochs: 20

@@ -3,6 +3,7 @@
 Kedro silently ignores this file if one of its imports is missing, so it imports little.
 """
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,19 @@ def cli() -> None:
 def run(context: click.Context, pipeline: str | None, pipelines: list[str], **options: Any) -> None:
     """Run the pipeline, from the raw log to the report."""
     names = [pipeline, *pipelines] if pipeline else pipelines
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+        return _run(context, names, options)
+    from mtaw.training.team import joined_team  # torchrun started this process
+    from mtaw.training.trainer import follow
+
+    with joined_team() as team:
+        if team.rank:
+            return follow(team)
+        _run(context, names, options)
+        team.announce(None)
+
+
+def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> None:
     try:
         _require_known("pipeline", names, list(registered_pipelines))
         _require_nodes(names, options)

@@ -49,7 +49,7 @@ def file_digest(path: Path) -> str:
 
 
 def array_digest(*arrays: "np.ndarray") -> str:
-    return digest([hashlib.sha256(array.tobytes()).hexdigest() for array in arrays])
+    return digest([hashlib.sha256(array.ravel().data).hexdigest() for array in arrays])
 
 
 def digest(value: object) -> str:

@@ -1,6 +1,6 @@
 """Examples in memory, as views into one array of clicks. Needs only NumPy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -44,6 +44,11 @@ class Examples:
     @property
     def targets(self) -> np.ndarray:
         return self.clicks[self.ends]
+
+    def thinned(self, most: int) -> Self:
+        """At most this many of them, chosen at random but always alike."""
+        chosen = np.sort(np.random.default_rng(0).permutation(len(self))[:most])
+        return replace(self, ends=self.ends[chosen], lengths=self.lengths[chosen])
 
     def prefix(self, example: int) -> np.ndarray:
         return self.clicks[self.ends[example] - self.lengths[example] : self.ends[example]]

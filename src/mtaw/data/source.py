@@ -5,13 +5,10 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from mtaw.data.config import DataConfig, DownloadConfig, SimulationConfig
+from mtaw.data.pickles import TEST_FILE, TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE
 from mtaw.data.reading.files import log_digest, without_credentials
 from mtaw.errors import UserError
 from mtaw.files import atomic_write, digest, file_digest
-
-TEST_FILE = "test.txt"
-TRAINING_EXAMPLES_FILE = "train.txt"
-TRAINING_SESSIONS_FILE = "all_train_seq.txt"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Shapes: B prefixes, T clicks in the longest of them, N items, d dimensions.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,18 +12,16 @@ from torch import Tensor, nn
 
 from mtaw.data.examples import Examples
 from mtaw.models.config import ModelConfig
+from mtaw.models.prefixes import Prefixes
+
+ITEMS_PER_BLOCK = 8192
 
 
-class Prefixes(NamedTuple):
-    """All that a model is told: neither the targets nor anything about later clicks."""
+class Scorer(NamedTuple):
+    """`score` in blocks of columns, so that a large catalogue needs no large array."""
 
-    items: Tensor  # [B, T], oldest first; a short row is filled up with its own last item
-    lengths: Tensor  # [B]
-
-    def clicks_back(self) -> Tensor:
-        """[B, T]: 0 at a prefix's last click, 1 at the one before; negative at the filling."""
-        steps = torch.arange(self.items.shape[1], device=self.items.device)
-        return self.lengths[:, None] - 1 - steps
+    block_width: int
+    blocks: Callable[[Sequence[Prefixes]], Iterator[Tensor]]
 
 
 class Model(nn.Module, ABC):
@@ -41,6 +39,10 @@ class Model(nn.Module, ABC):
     def score(self, groups: Sequence[Prefixes]) -> Tensor:
         """[B, N] in float32, higher is better, for the rows of all the groups in turn."""
 
+    def scorer(self) -> Scorer:
+        """For ranking many batches while the weights stay as they are."""
+        return Scorer(self.item_count, lambda groups: iter([self.score(groups)]))
+
 
 class CountingModel(Model):
     """A model that is fitted in one step, without gradients."""
@@ -53,17 +55,27 @@ class SoftmaxModel(Model):
     """A model whose logits are the dot products of session vectors and item vectors."""
 
     items: nn.Embedding  # every other weight belongs to the encoder
+    takes_packed_prefixes = False
 
     @abstractmethod
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         """[B, d]"""
 
     @abstractmethod
-    def item_vectors(self) -> Tensor:
-        """[N, d]"""
+    def item_vectors(self, items: Tensor | None = None) -> Tensor:
+        """[N, d], or the rows of `items` alone."""
 
     def encode(self, groups: Sequence[Prefixes]) -> Tensor:
         return torch.cat([self.session_vectors(prefixes) for prefixes in groups])
 
     def score(self, groups: Sequence[Prefixes]) -> Tensor:
         return self.encode(groups) @ self.item_vectors().T
+
+    def scorer(self) -> Scorer:
+        item_blocks = self.item_vectors().split(ITEMS_PER_BLOCK)
+
+        def blocks(groups: Sequence[Prefixes]) -> Iterator[Tensor]:
+            sessions = self.encode(groups)
+            return (sessions @ items.T for items in item_blocks)
+
+        return Scorer(len(item_blocks[0]), blocks)

@@ -9,14 +9,16 @@ Shapes: B prefixes, T clicks, N items, d dimensions.
 
 import math
 
-import torch
 from torch import Tensor, nn
 
-from mtaw.models.base import Prefixes, SoftmaxModel
+from mtaw.models import fused
+from mtaw.models.base import SoftmaxModel
 from mtaw.models.config import ModelConfig
-from mtaw.models.layers import Dropout, l2_norm
+from mtaw.models.layers import MLP, Dropout, L2Norm
+from mtaw.models.prefixes import Prefixes
 
 
+@fused.also_on_spans
 def attention(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
     """Eq. 2, with `states` as both the keys and the values."""
     logits = queries @ states.mT / math.sqrt(states.shape[-1])
@@ -24,18 +26,20 @@ def attention(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
 
 
 class MTAW(SoftmaxModel):
+    takes_packed_prefixes = True
+
     def __init__(self, config: ModelConfig, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        # A sparse gradient spares each lookup a pass over the whole table.
-        self.items = nn.Embedding(item_count, d, sparse=True)
+        self.items = nn.Embedding(item_count, d)
         self.positions = nn.Embedding(config.window, d)
-        self.query = nn.Sequential(nn.Linear(d, d), nn.ReLU())
-        self.feed_forward = nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
+        self.query = MLP(nn.Linear(d, d), nn.ReLU())
+        self.feed_forward = MLP(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
         self.layer_norm = nn.LayerNorm(d)
         self.input_dropout = Dropout(config.input_dropout)
         self.interest_dropout = Dropout(config.interest_dropout)
-        self.item_dropout = Dropout(config.item_dropout)
+        self.session_norm = L2Norm()
+        self.item_norm = L2Norm(dropout=config.item_dropout)
         nn.init.normal_(self.items.weight, std=0.1)
         nn.init.normal_(self.positions.weight, std=0.02)
         nn.init.constant_(self.layer_norm.weight, config.initial_gain)
@@ -47,26 +51,25 @@ class MTAW(SoftmaxModel):
         if self.config.positions == "from_last":
             positions = prefixes.clicks_back().clamp(min=0)
         else:
-            positions = torch.arange(prefixes.items.shape[1], device=prefixes.items.device)
+            positions = prefixes.clicks_before()
         return self.input_dropout(self.items(prefixes.items) + self.positions(positions))
 
-    def track_interests(self, clicks: Tensor) -> Tensor:
+    def track_interests(self, clicks: Tensor, prefixes: Prefixes) -> Tensor:
         """Eq. 3 and 4: the instant interest at each click, from the clicks up to it. [B, T, d]."""
-        steps = torch.arange(clicks.shape[1], device=clicks.device)
-        attended = attention(self.query(clicks), clicks, visible=steps <= steps[:, None])
+        attended = attention(self.query(clicks), clicks, prefixes.visible_from_each_click())
         residual = attended + clicks if self.config.input_residual else attended
         return self.layer_norm(residual + self.interest_dropout(self.feed_forward(attended)))
 
     def enhance_interests(self, interests: Tensor, prefixes: Prefixes) -> Tensor:
         """Eq. 5: the last interest attends over all of them. [B, d]."""
-        last = interests.take_along_dim(prefixes.lengths[:, None, None] - 1, dim=1)
-        return attention(last, interests, visible=prefixes.clicks_back()[:, None] >= 0).squeeze(1)
+        last = prefixes.at_last_click(interests)
+        return attention(last, interests, prefixes.visible_from_last_click()).squeeze(1)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         """The session's side of Eq. 6."""
-        interests = self.track_interests(self.embed(prefixes))
-        return self.config.scale * l2_norm(self.enhance_interests(interests, prefixes))
+        interests = self.track_interests(self.embed(prefixes), prefixes)
+        return self.config.scale * self.session_norm(self.enhance_interests(interests, prefixes))
 
-    def item_vectors(self) -> Tensor:
+    def item_vectors(self, items: Tensor | None = None) -> Tensor:
         """The items' side of Eq. 6."""
-        return self.item_dropout(l2_norm(self.items.weight))
+        return self.item_norm(self.items.weight if items is None else self.items(items))

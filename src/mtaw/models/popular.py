@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from mtaw.data.examples import Examples
-from mtaw.models.base import CountingModel, Prefixes
+from mtaw.models.base import CountingModel
 from mtaw.models.config import ModelConfig
+from mtaw.models.prefixes import Prefixes
 
 
 class Popular(CountingModel):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from mtaw.models.base import Prefixes
 from mtaw.models.popular import Popular
+from mtaw.models.prefixes import Prefixes
 
 
 class RecentItems(Popular):

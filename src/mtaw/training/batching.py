@@ -1,5 +1,6 @@
-"""Batches of prefixes that waste little on padding."""
+"""Batches of prefixes: with little padding for a CPU, or all of one shape for a GPU."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import torch
 from torch import Tensor
 
 from mtaw.data.examples import Examples
-from mtaw.models.base import Prefixes
+from mtaw.models.prefixes import PackedPrefixes, Prefixes
+from mtaw.training.team import Team
 
 # One more call of the encoder costs about as much as this many padded clicks.
 GROUP_COST_IN_CLICKS = 400
@@ -17,7 +19,7 @@ GROUP_COST_IN_CLICKS = 400
 class Batch(NamedTuple):
     groups: list[Prefixes]
     targets: Tensor  # for the rows of all the groups in turn
-    examples: np.ndarray  # which example each of those rows is
+    examples: np.ndarray | Tensor  # which example each of those rows is
 
 
 def choose_batch_size(wanted: int | None, example_count: int) -> int:
@@ -40,13 +42,63 @@ def batches(
     """
     for start in range(0, len(order), size):
         chosen = order[start : start + size]
-        chosen = chosen[np.argsort(examples.lengths[chosen], kind="stable")]
-        ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
-        groups = [
-            _pad(examples.clicks, ends[rows], lengths[rows], device)
-            for rows in _groups(lengths, 0, len(lengths))
-        ]
-        yield Batch(groups, torch.as_tensor(examples.clicks[ends], device=device), chosen)
+        yield sorted_batch(examples, chosen[by_length(examples, chosen)], window, device)
+
+
+def by_length(examples: Examples, chosen: np.ndarray) -> np.ndarray:
+    return np.argsort(examples.lengths[chosen], kind="stable")
+
+
+def sorted_batch(
+    examples: Examples, chosen: np.ndarray, window: int, device: torch.device
+) -> Batch:
+    """Of examples that are in the order of their lengths."""
+    ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
+    groups = [
+        _pad(examples.clicks, ends[rows], lengths[rows], device)
+        for rows in _groups(lengths, 0, len(lengths))
+    ]
+    return Batch(groups, torch.as_tensor(examples.clicks[ends], device=device), chosen)
+
+
+def packed_batch(examples: Examples, chosen: np.ndarray, window: int) -> Batch:
+    ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
+    places = np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+    prefixes = PackedPrefixes(torch.from_numpy(examples.clicks[places]), torch.from_numpy(lengths))
+    return Batch([prefixes], torch.from_numpy(examples.clicks[ends]), chosen)
+
+
+class DeviceExamples:
+    """Examples that stay on the device. No batch waits for the host, or differs in shape."""
+
+    def __init__(self, examples: Examples, window: int, device: torch.device) -> None:
+        lengths = np.minimum(examples.lengths, window)
+        self._steps = torch.arange(lengths.max(), device=device)
+        self._clicks, self._ends, self._lengths = (
+            torch.as_tensor(array, device=device)
+            for array in (examples.clicks, examples.ends, lengths)
+        )
+
+    def batch(self, chosen: Tensor) -> Batch:
+        ends, lengths = self._ends[chosen], self._lengths[chosen]
+        places = torch.minimum((ends - lengths)[:, None] + self._steps, ends[:, None] - 1)
+        return Batch([Prefixes(self._clicks[places], lengths)], self._clicks[ends], chosen)
+
+
+def plan_epoch(order: np.ndarray, size: int, team: Team) -> tuple[np.ndarray, np.ndarray]:
+    """[steps, examples]: this rank's part of each batch, and each one's share in the loss.
+
+    Short batches are filled up with examples whose share is 0.
+
+    >>> chosen, shares = plan_epoch(np.array([5, 6, 7, 8, 9]), 4, Team(rank=1, size=2))
+    >>> chosen[shares > 0].tolist(), shares.tolist()
+    ([6, 8], [[0.25, 0.25], [0.0, 0.0]])
+    """
+    starts = np.arange(0, len(order), size)[:, None]
+    columns = np.arange(math.ceil(size / team.size)) * team.size + team.rank
+    counts = np.minimum(size, len(order) - starts)
+    shares = ((columns < counts) / counts).astype(np.float32)
+    return order[(starts + columns) % len(order)], shares
 
 
 def _groups(sorted_lengths: np.ndarray, start: int, stop: int) -> list[slice]:

@@ -4,8 +4,7 @@ import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from torch import nn
-from torch.optim import Optimizer
+from torch import Tensor
 
 from mtaw.training.history import Epoch, History
 from mtaw.training.storage import read_tensors, write_tensors
@@ -20,30 +19,17 @@ class Checkpoint:
     path: Path
     fingerprint: str  # of the data, the settings and the starting weights
 
-    def save(self, weights: nn.Module, optimizer: Optimizer, history: History) -> None:
-        tensors = {f"weights/{name}": value for name, value in weights.state_dict().items()}
-        for parameter, state in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{parameter}/{name}": value for name, value in state.items()}
-        write_tensors(self.path, tensors, {"fingerprint": self.fingerprint, **asdict(history)})
+    def save(self, state: dict[str, Tensor], history: History) -> None:
+        write_tensors(self.path, state, {"fingerprint": self.fingerprint, **asdict(history)})
 
-    def restore(self, weights: nn.Module, optimizer: Optimizer) -> History:
-        """Load the saved state, if there is one of this very training, and return its history."""
+    def load(self) -> tuple[dict[str, Tensor], History]:
+        """The saved state and its history, both empty unless they are of this very training."""
         if not self.path.exists():
-            return History()
-        tensors, description = read_tensors(self.path)
+            return {}, History()
+        state, description = read_tensors(self.path)
         if description["fingerprint"] != self.fingerprint:
             logger.warning("Starting afresh: %s is of other data or settings.", self.path)
-            return History()
-        saved_weights, saved_optimizer = {}, optimizer.state_dict()
-        for key, value in tensors.items():
-            match key.split("/"):
-                case ["weights", name]:
-                    saved_weights[name] = value
-                case ["optimizer", parameter, name]:
-                    saved_optimizer["state"].setdefault(int(parameter), {})[name] = value
-        weights.load_state_dict(saved_weights)
-        optimizer.load_state_dict(saved_optimizer)
+            return {}, History()
         logger.info("Resuming after epoch %d", len(description["epochs"]))
-        return History(
-            [Epoch(**epoch) for epoch in description["epochs"]], description["best_epoch"]
-        )
+        epochs = [Epoch(**epoch) for epoch in description["epochs"]]
+        return state, History(epochs, description["best_epoch"])

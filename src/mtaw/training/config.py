@@ -5,11 +5,19 @@ from typing import Literal
 
 from mtaw.config import limited
 
+MAX_EXACT_ITEMS = 100_000
+
 
 @dataclass(frozen=True)
 class LossConfig:
     gamma: float = limited(2, ge=0, le=20)
-    softmax: Literal["auto", "exact"] = "auto"
+    softmax: Literal["auto", "exact", "sampled"] = "auto"
+    samples: int = limited(2048, ge=2, le=1_000_000)
+
+    def is_sampled(self, item_count: int) -> bool:
+        return self.softmax == "sampled" or (
+            self.softmax == "auto" and item_count > MAX_EXACT_ITEMS
+        )
 
 
 @dataclass(frozen=True)
@@ -23,4 +31,4 @@ class TrainingConfig:
     recency: float = limited(1, ge=0)
     seed: int = limited(0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "int16"] = "auto"

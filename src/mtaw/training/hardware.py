@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mtaw import native
 from mtaw.errors import UserError
 
 CACHE_LINE = 64
@@ -21,8 +22,14 @@ def choose_device(name: str) -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    has_kernels = device.type == "cpu" and native.library() is not None
     if name == "auto":
-        name = "bfloat16" if _has_bfloat16_instructions(device) else "float32"
+        fallback = "int16" if has_kernels else "float32"
+        name = "bfloat16" if _has_bfloat16_instructions(device) else fallback
+    if name == "int16" and not has_kernels:
+        raise UserError(
+            "training.precision is int16, which needs a CPU with AVX2, and g++. Use auto."
+        )
     return getattr(torch, name)
 
 

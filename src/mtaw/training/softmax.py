@@ -1,54 +1,140 @@
-"""The exact softmax over the catalogue (Eq. 6), which is most of a step's work.
+"""The softmax over the catalogue (Eq. 6), which is most of a step's work.
 
-It costs three matrix products, one `exp` and one sum, all in one reused buffer. Logits must be
-bounded, as scaled cosines are, because no maximum is subtracted before `exp`.
+A target's rivals are all the other items. Two sums over them give the loss and every gradient.
 
 Shapes: B examples, N items, d dimensions.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
+from mtaw import native
 from mtaw.training.hardware import large_buffer
 
+CACHED_BYTES_PER_THREAD = 2**20
 
-class LeanSoftmax:
-    def __init__(self, item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device):
-        self._buffer = large_buffer(item_count * batch_size, dtype, device)
 
-    def target_log_odds(self, sessions: Tensor, items: Tensor, targets: Tensor) -> Tensor:
-        """[B]: log(p / (1 - p)) of each target under softmax(sessions @ items.T)."""
-        buffer = self._buffer[: len(items) * len(sessions)].view(len(items), len(sessions))
-        return _TargetLogOdds.apply(sessions, items, targets, buffer)
+class Rivals(Protocol):
+    def summarize(self, sessions: Tensor, items: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """[B]: the log of the sum of exp(logit). [B, d]: the mean item under those weights.
+
+        `targets` are the rows of `items` to leave out, or -1.
+        """
+
+    def spread(self, sessions: Tensor, factors: Tensor, log_totals: Tensor) -> Tensor:
+        """[N, d]: each item's share of each example's sum, times its factor and its session."""
+
+
+def rivals_for(
+    item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device
+) -> Rivals:
+    if dtype == torch.int16:
+        return IntegerRivals()
+    return FloatRivals(item_count, batch_size, dtype, device)
+
+
+def target_log_odds(
+    rivals: Rivals,
+    sessions: Tensor,
+    items: Tensor,
+    targets: Tensor,
+    target_items: Tensor | None = None,
+) -> Tensor:
+    """[B]: log(p / (1 - p)) of each target under softmax(sessions @ items.T).
+
+    Only the rivals go through a low precision; the target's logit keeps that of the model.
+    `target_items` are the targets' own vectors, for where `items` may lack them.
+    """
+    return _TargetLogOdds.apply(rivals, sessions, items, targets, target_items)
 
 
 class _TargetLogOdds(torch.autograd.Function):
-    """The target's logit, minus the log of the sum of exp(logit) over its rivals.
-
-    Only the rivals go through the buffer's precision; the target's logit keeps that of the model.
-    """
-
     @staticmethod
     def forward(
-        ctx: Any, sessions: Tensor, items: Tensor, targets: Tensor, buffer: Tensor
+        ctx: Any,
+        rivals: Rivals,
+        sessions: Tensor,
+        items: Tensor,
+        targets: Tensor,
+        own: Tensor | None,
     ) -> Tensor:
-        low_items = items.to(buffer.dtype)
-        rivals = torch.mm(low_items, sessions.to(buffer.dtype).T, out=buffer).exp_()  # [N, B]
-        rivals.scatter_(0, targets[None], 0)
-        total = rivals.sum(dim=0).to(sessions.dtype).clamp_(min=1e-30)
-        target_items = items[targets]
-        ctx.save_for_backward(sessions, low_items, targets, target_items, rivals, total)
-        return (sessions * target_items).sum(dim=1) - total.log()
+        ctx.rivals, ctx.targets = rivals, targets if own is None else None
+        own = items[targets] if own is None else own
+        log_totals, mean_rivals = rivals.summarize(sessions, items, targets)
+        ctx.save_for_backward(sessions, own - mean_rivals, log_totals)
+        return (sessions * own).sum(dim=1) - log_totals
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        sessions, low_items, targets, target_items, rivals, total = ctx.saved_tensors
-        gradient, total = gradient[:, None], total[:, None]
-        # The division by `total` is done on [B, d], never on the buffer.
-        mean_rival = (low_items.T @ rivals).T.to(sessions.dtype) / total
-        pulls = gradient * sessions
-        to_items = (rivals @ (-pulls / total).to(rivals.dtype)).to(sessions.dtype)
-        to_items.index_add_(0, targets, pulls)
-        return gradient * (target_items - mean_rival), to_items, None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        sessions, from_rivals_to_target, log_totals = ctx.saved_tensors
+        to_items = ctx.rivals.spread(sessions, -gradient, log_totals)
+        to_own = gradient[:, None] * sessions
+        if ctx.targets is not None:  # in place: autograd would make a second array of [N, d]
+            to_items, to_own = to_items.index_add_(0, ctx.targets, to_own), None
+        return None, gradient[:, None] * from_rivals_to_target, to_items, None, to_own
+
+
+class FloatRivals:
+    """Three matrix products and one `exp`, in a reused buffer; on a CPU, a cached tile at a time.
+
+    Logits must be bounded, as scaled cosines are, because no maximum is subtracted.
+    """
+
+    def __init__(self, item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device):
+        self._buffer = large_buffer(item_count * batch_size, dtype, device)
+        cached = CACHED_BYTES_PER_THREAD * torch.get_num_threads() // (batch_size * dtype.itemsize)
+        self._tile = max(256, cached) if device.type == "cpu" else item_count
+
+    def summarize(self, sessions: Tensor, items: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        self._exponentials = self._buffer[: len(items) * len(sessions)].view(len(items), -1)
+        low_sessions = sessions.to(self._buffer.dtype).T
+        totals, sums = sessions.new_zeros(len(sessions)), sessions.new_zeros(sessions.T.shape)
+        for first in range(0, len(items), self._tile):
+            rows = slice(first, first + self._tile)
+            low_items = items[rows].to(self._buffer.dtype)
+            tile = torch.mm(low_items, low_sessions, out=self._exponentials[rows])
+            _exp_of_rivals(tile, first, targets, totals)
+            sums += low_items.T @ tile
+        totals.clamp_(min=1e-30)
+        return totals.log(), (sums / totals).T
+
+    def spread(self, sessions: Tensor, factors: Tensor, log_totals: Tensor) -> Tensor:
+        # The division by the totals is done on [B, d], never on the buffer.
+        pulls = (factors * (-log_totals).exp())[:, None] * sessions
+        return (self._exponentials @ pulls.to(self._buffer.dtype)).to(sessions.dtype)
+
+
+def _exp_of_rivals(tile: Tensor, first: int, targets: Tensor, totals: Tensor) -> None:
+    if tile.dtype == torch.bfloat16 and native.can_take(totals):
+        native.call("exp_of_rivals", *tile.shape, first, targets, tile, totals)
+        return
+    rows = (targets[None] - first).clamp(0, len(tile) - 1)
+    tile.exp_()
+    tile.scatter_(0, rows, tile.gather(0, rows) * (rows + first != targets))
+    totals += tile.sum(dim=0, dtype=None if tile.is_cpu else totals.dtype)
+
+
+class IntegerRivals:
+    """The same in int16, on the native kernels. It takes logits of any size."""
+
+    def __init__(self) -> None:
+        self._memory = torch.empty(0, dtype=torch.uint8)
+
+    def summarize(self, sessions: Tensor, items: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        self._sizes = len(sessions), *items.shape
+        needed = native.call("workspace_bytes", *self._sizes)
+        if needed > len(self._memory):
+            self._memory = large_buffer(needed, torch.uint8, sessions.device)
+        log_totals, means = sessions.new_empty(len(sessions)), sessions.new_empty(sessions.shape)
+        inputs = sessions.contiguous(), items.contiguous(), targets.contiguous()
+        native.call("summarize", self._memory, *self._sizes, *inputs, log_totals, means)
+        return log_totals, means
+
+    def spread(self, sessions: Tensor, factors: Tensor, log_totals: Tensor) -> Tensor:
+        directions = (factors.sign()[:, None] * sessions).contiguous()
+        log_weights = factors.abs().log() - log_totals
+        result = sessions.new_empty(self._sizes[1:])
+        native.call("spread", self._memory, *self._sizes, directions, log_weights, result)
+        return result

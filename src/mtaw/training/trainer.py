@@ -5,135 +5,219 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from mtaw import native
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.files import array_digest, digest
+from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
-from mtaw.training.batching import Batch, batches, choose_batch_size, epoch_order
+from mtaw.training import batching
 from mtaw.training.checkpoint import Checkpoint
 from mtaw.training.config import LossConfig, TrainingConfig
 from mtaw.training.hardware import choose_device, choose_precision, keep_freed_memory
 from mtaw.training.history import Epoch, History
 from mtaw.training.loss import adaptive_weight_loss
-from mtaw.training.softmax import LeanSoftmax
+from mtaw.training.sampling import SampledSoftmax
+from mtaw.training.softmax import rivals_for, target_log_odds
+from mtaw.training.team import Team, current_team
+from mtaw.training.updates import STEPS_BETWEEN_AVERAGES, Updates, gradients_by_row
 
 logger = logging.getLogger(__name__)
 
 Validate = Callable[[SoftmaxModel], dict[str, float]]
 
-# Averaging is a pass over every weight, and reading the loss waits for a GPU: not at each step.
-STEPS_BETWEEN_AVERAGES = 8
-AVERAGED_EPOCHS = 0.7
+STEPS_BETWEEN_CHECKS = 128  # reading the loss waits for a GPU, and for the other ranks
+
+
+class Step(NamedTuple):
+    batch: batching.Batch
+    shares: Tensor  # [B]: each example's weight in the loss
+    chance: Tensor  # draws the sampled softmax's items, alike on every rank
 
 
 class Trainer:
     def __init__(
-        self, model: SoftmaxModel, examples: Examples, loss: LossConfig, config: TrainingConfig
+        self,
+        model: SoftmaxModel,
+        examples: Examples,
+        loss: LossConfig,
+        config: TrainingConfig,
+        *,
+        fixed_shapes: bool = False,  # as on a GPU, even on a CPU
     ) -> None:
         keep_freed_memory()
-        self.examples, self.loss, self.config = examples, loss, config
+        self.examples, self.loss, self.config, self.team = examples, loss, config, current_team()
         self.device = choose_device(config.device)
         self.precision = choose_precision(config.precision, self.device)
-        self.batch_size = choose_batch_size(config.batch_size, len(examples))
+        self.batch_size = batching.choose_batch_size(config.batch_size, len(examples))
         self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
         self.model = model.to(self.device)
         self.average = copy.deepcopy(self.model).eval()  # what is validated and delivered
-        self.optimizer = _adam(self.model, config)
-        self.softmax = LeanSoftmax(model.item_count, self.batch_size, self.precision, self.device)
+        self._weights = nn.ModuleDict({"model": self.model, "average": self.average})
+
+        self.sampler = None
+        if loss.is_sampled(model.item_count):
+            clicks = np.bincount(examples.clicks, minlength=model.item_count)
+            self.sampler = SampledSoftmax(clicks, loss.samples, self.device)
+        self.rivals = rivals_for(
+            self.sampler.samples if self.sampler else model.item_count,
+            math.ceil(self.batch_size / self.team.size),
+            self.precision,
+            self.device,
+        )
+        self.updates = Updates(self.model, self.average, config, by_row=self.sampler is not None)
+        self._on_device = None
+        if fixed_shapes or self.device.type != "cpu":
+            self._on_device = batching.DeviceExamples(examples, model.window, self.device)
 
     def fit(self, checkpoint_path: Path, validate: Validate | None = None) -> History:
         """Train for `config.epochs`, or until validation stops improving."""
-        weights = nn.ModuleDict({"model": self.model, "average": self.average})
         checkpoint = Checkpoint(checkpoint_path, self._fingerprint())
-        history = checkpoint.restore(weights, self.optimizer)
-        logger.info("Training on %s, with the softmax in %s", self.device, self.precision)
+        history = self._resume(checkpoint)
+        logger.info("Training %s", self.describe())
+        if self.team.size > 1:
+            config = replace(self.config, device="cpu" if self.device.type == "cpu" else "cuda")
+            job = self.model.config, self.model.item_count, self.examples, self.loss, config
+            self.team.announce((*job, {name: value.cpu() for name, value in self.state().items()}))
         while (
             len(history.epochs) < self.config.epochs
             and history.epochs_since_best < self.config.patience
         ):
             number, start = len(history.epochs) + 1, time.perf_counter()
-            loss = self.train_epoch(number)
+            loss = self.train_epoch(self.team.announce(number))
             seconds = time.perf_counter() - start
             history.add(Epoch(number, loss, seconds, validate(self.average) if validate else {}))
-            checkpoint.save(weights, self.optimizer, history)
+            checkpoint.save(self.state(), history)
             logger.info("%s", history.epochs[-1])
+        self.team.announce(None)
         return history
+
+    def describe(self) -> str:
+        softmax = (
+            f"a softmax over {self.sampler.samples:,} samples"
+            if self.sampler
+            else "the exact softmax"
+        )
+        processes = f" in {self.team.size} processes" if self.team.size > 1 else ""
+        precision = str(self.precision).removeprefix("torch.")
+        return f"on {self.device}{processes}, with {softmax} in {precision}"
 
     def train_epoch(self, number: int) -> float:
         """One pass over the examples. Returns the mean loss."""
-        random = np.random.default_rng([self.config.seed, number])
-        torch.manual_seed(random.integers(2**63).item())
-        order = epoch_order(len(self.examples), self.config.recency, random)
         progress = tqdm(
-            batches(self.examples, order, self.batch_size, self.model.window, self.device),
+            self.steps(number),
             desc=f"Epoch {number}",
             total=self.steps_per_epoch,
             leave=False,
+            disable=self.team.rank > 0,
             mininterval=0.5 if sys.stderr.isatty() else 30,  # spare a log file
         )
         self.model.train()
         total = torch.zeros((), dtype=torch.float64, device=self.device)
         with progress:
-            for step, batch in enumerate(progress, start=1):
-                total += self._step(batch)
-                if step % STEPS_BETWEEN_AVERAGES == 0 or step == self.steps_per_epoch:
-                    self._require_finite(total, number)
-                    self._update_average((number - 1) * self.steps_per_epoch + step)
-                    progress.set_postfix(loss=total.item() / step, refresh=False)
-        return total.item() / self.steps_per_epoch
+            for done, step in enumerate(progress, start=1):
+                total += self.take_gradients(step)
+                self.updates.step()
+                is_last = done == self.steps_per_epoch
+                if done % STEPS_BETWEEN_AVERAGES == 0 or is_last:
+                    so_far = (number - 1) * self.steps_per_epoch + done
+                    self.updates.average(so_far, self.steps_per_epoch)
+                if done % STEPS_BETWEEN_CHECKS == 0 or is_last:
+                    mean = _require_finite(self.team.add_up(total.clone()).item() / done, number)
+                    progress.set_postfix(loss=mean, refresh=False)
+        self.updates.end_epoch()
+        return mean
 
-    def batch_loss(self, batch: Batch) -> Tensor:
-        # Items first, so that their dense gradient comes last: autograd would copy it for each
-        # sparse gradient that it adds afterwards.
-        items = self.model.item_vectors()
-        sessions = self.model.encode(batch.groups)
-        log_odds = self.softmax.target_log_odds(sessions, items, batch.targets)
-        return adaptive_weight_loss(log_odds, self.loss.gamma)
+    def steps(self, epoch: int) -> Iterator[Step]:
+        """An epoch's steps. All its randomness follows from the seed and its number."""
+        random = np.random.default_rng([self.config.seed, epoch])
+        torch.manual_seed(random.integers(2**62).item() + self.team.rank)
+        order = batching.epoch_order(len(self.examples), self.config.recency, random)
+        chosen, shares = batching.plan_epoch(order, self.batch_size, self.team)
+        chances = torch.as_tensor(random.random(len(chosen)), device=self.device)
+        if self._on_device:
+            plan = (torch.as_tensor(array, device=self.device) for array in (chosen, shares))
+            for rows, of_rows, chance in zip(*plan, chances, strict=True):
+                yield Step(self._on_device.batch(rows), of_rows, chance)
+            return
+        packs = self.model.takes_packed_prefixes and native.can_take(self.model.items.weight)
+        examples, window = self.examples, self.model.window
+        for rows, of_rows, chance in zip(chosen, shares, chances, strict=True):
+            if packs:
+                batch = batching.packed_batch(examples, rows, window)
+            else:
+                order = batching.by_length(examples, rows)
+                batch = batching.sorted_batch(examples, rows[order], window, self.device)
+                of_rows = of_rows[order]
+            yield Step(batch, torch.from_numpy(of_rows), chance)
 
-    def _step(self, batch: Batch) -> Tensor:
-        self.optimizer.zero_grad()
-        loss = self.batch_loss(batch)
-        loss.backward()
-        self.optimizer.step()
+    def take_gradients(self, step: Step) -> Tensor:
+        """Set each weight's gradient for the whole batch. Returns this rank's part of the loss."""
+        self.model.zero_grad()
+        groups, targets, _ = step.batch
+        with gradients_by_row(self.model.items):
+            sessions = self.model.encode(groups)
+            if self.sampler:
+                odds = self.sampler.target_log_odds(
+                    self.model, self.rivals, sessions, targets, step.chance
+                )
+            else:
+                odds = target_log_odds(self.rivals, sessions, self.model.item_vectors(), targets)
+            loss = adaptive_weight_loss(odds, self.loss.gamma, step.shares)
+            loss.backward()
+        self.team.add_up_gradients(self.model)
         return loss.detach()
 
-    @torch.no_grad()
-    def _update_average(self, steps_so_far: int) -> None:
-        # The span starts short, so that the starting weights are soon forgotten.
-        span = min(AVERAGED_EPOCHS * self.steps_per_epoch, steps_so_far / 5)
-        share = STEPS_BETWEEN_AVERAGES / (STEPS_BETWEEN_AVERAGES + span)
-        for average, current in zip(
-            self.average.parameters(), self.model.parameters(), strict=True
-        ):
-            average.lerp_(current, share)
+    def state(self) -> dict[str, Tensor]:
+        weights = {f"weights/{name}": value for name, value in self._weights.state_dict().items()}
+        return weights | self.updates.tensors()
 
-    def _require_finite(self, total_loss: Tensor, epoch: int) -> None:
-        if not total_loss.isfinite():
-            raise UserError(
-                f"The loss became {total_loss.item()} in epoch {epoch}, so training stopped. "
-                "Try a lower training.learning_rate, loss.gamma or model.scale."
-            )
+    def load_state(self, state: dict[str, Tensor]) -> None:
+        self._weights.load_state_dict(
+            {n: state[f"weights/{n}"] for n in self._weights.state_dict()}
+        )
+        self.updates.load_tensors(state)
+
+    def _resume(self, checkpoint: Checkpoint) -> History:
+        state, history = checkpoint.load()
+        if state:
+            self.load_state(state)
+        return history
 
     def _fingerprint(self) -> str:
-        settings = [asdict(config) for config in (self.model.config, self.loss, self.config)]
+        """Not of the hardware: a training may go on wherever there is room for it."""
+        config = replace(self.config, device="auto", precision="auto")
+        settings = [asdict(config) for config in (self.model.config, self.loss, config)]
         weights = [value.cpu().numpy() for value in self.model.state_dict().values()]
-        arrays = array_digest(*vars(self.examples).values(), *weights)
-        return digest([settings, self.device.type, str(self.precision), arrays])
+        return digest([settings, array_digest(*vars(self.examples).values(), *weights)])
 
 
-def _adam(model: SoftmaxModel, config: TrainingConfig) -> torch.optim.Adam:
-    encoder = [weight for weight in model.parameters() if weight is not model.items.weight]
-    groups = [
-        {"params": [model.items.weight], "lr": config.learning_rate},
-        {"params": encoder, "lr": config.encoder_learning_rate or config.learning_rate},
-    ]
-    return torch.optim.Adam(groups, eps=config.adam_epsilon, fused=True)
+def follow(team: Team) -> None:
+    """What every rank but the first does: its part of each epoch that `Trainer.fit` announces."""
+    while job := team.announce():
+        model_config, item_count, examples, loss, config, state = job
+        model = build_model(model_config, item_count)
+        assert isinstance(model, SoftmaxModel)
+        trainer = Trainer(model, examples, loss, config)
+        trainer.load_state(state)
+        while number := team.announce():
+            trainer.train_epoch(number)
+
+
+def _require_finite(loss: float, epoch: int) -> float:
+    if not math.isfinite(loss):
+        raise UserError(
+            f"The loss became {loss} in epoch {epoch}, so training stopped. "
+            "Try a lower training.learning_rate, loss.gamma or model.scale."
+        )
+    return loss

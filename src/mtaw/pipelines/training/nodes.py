@@ -14,6 +14,8 @@ from mtaw.training.history import History
 if TYPE_CHECKING:
     from mtaw.training.storage import TrainedModel
 
+MAX_VALIDATED = 50_000  # enough examples to tell epochs apart, as each ranks the whole catalogue
+
 
 def choose_epochs(
     train: Table,
@@ -33,7 +35,7 @@ def choose_epochs(
     if not isinstance(model, SoftmaxModel):
         return asdict(History())
     trainer = Trainer(model, Examples.from_tables(train), loss, training)
-    validate = partial(evaluate, examples=Examples.from_tables(validation))
+    validate = partial(evaluate, examples=Examples.from_tables(validation).thinned(MAX_VALIDATED))
     return asdict(trainer.fit(checkpoint, validate))
 
 

@@ -1,0 +1,108 @@
+"""One form of `benchmarks.epoch`, which prints its result as JSON."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.plain_mtaw import BATCH_SIZE, PlainMTAW, train_plainly
+from benchmarks.workloads import Workload, published
+from mtaw.evaluation.ranking import evaluate
+from mtaw.training.hardware import large_buffer
+
+PLAIN_STEPS = 200
+FLOOR_STEPS = 20
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def time_training(
+    workload: Workload, softmax: str, score: float, **settings: str
+) -> dict[str, Any]:
+    """It trains as when choosing epochs, and its epoch's time is scaled up to all the examples."""
+    older, latest = workload.without_validation()
+    trainer = older.trainer(softmax, **settings)
+    epochs: list[float] = []
+    reached = 0.0
+    while not epochs or (reached < score and len(epochs) < workload.training.epochs):
+        epochs.append(seconds_of(lambda: trainer.train_epoch(len(epochs) + 1)))
+        start = time.perf_counter()
+        reached = evaluate(trainer.average, latest)["NDCG@20"]
+        evaluation = time.perf_counter() - start
+    return {
+        "epoch": np.median(epochs) * len(workload.examples) / len(older.examples),
+        "trained": trainer.describe(),
+        "evaluation": f"{evaluation:.1f} s for {len(latest):,} examples",
+        "validation": f"NDCG@20 {reached:.2f} after {len(epochs)} epochs and {sum(epochs):.0f} s",
+    }
+
+
+def time_floor(workload: Workload, precision: str) -> dict[str, Any]:
+    """The quickest of several steps' products, with nothing between them."""
+    trainer = workload.trainer("exact", precision=precision)
+    count, size, d = workload.item_count, trainer.batch_size, workload.model.dimension
+    if trainer.precision == torch.int16:  # PyTorch has no such product, so ours stands in
+        from mtaw import native
+
+        step = min(
+            seconds_of(lambda: native.call("bare_products", size, count, d))
+            for _ in range(FLOOR_STEPS)
+        )
+    else:
+        items, sessions = (torch.randn(rows, d, dtype=trainer.precision) for rows in (count, size))
+        logits = large_buffer(count * size, trainer.precision, trainer.device).view(count, size)
+
+        def products() -> object:
+            return torch.mm(items, sessions.T, out=logits), items.T @ logits, logits @ sessions
+
+        step = min(seconds_of(products) for _ in range(FLOOR_STEPS))
+    return {"epoch": step * len(workload.examples) / size, "precision": str(trainer.precision)}
+
+
+def time_plain(workload: Workload) -> dict[str, Any]:
+    model, examples = PlainMTAW(workload.model, workload.item_count), workload.examples
+    timed = np.random.default_rng(0).permutation(len(examples))[: PLAIN_STEPS * BATCH_SIZE]
+    train_plainly(model, examples, timed[: 5 * BATCH_SIZE], workload.loss.gamma)  # warm-up
+    seconds = seconds_of(lambda: train_plainly(model, examples, timed, workload.loss.gamma))
+    return {"epoch": seconds * len(examples) / len(timed), "extrapolated from steps": PLAIN_STEPS}
+
+
+def export(workload: Workload, folder: Path) -> dict[str, Any]:
+    """The sessions as a RecBole file, for the peers."""
+    clicks, ends, lengths = vars(workload.examples).values()
+    places = np.arange(len(clicks))
+    rows = np.c_[np.searchsorted(np.unique(ends - lengths), places, "right"), clicks, places]
+    folder.mkdir()
+    header = "user_id:token\titem_id:token\ttimestamp:float"
+    np.savetxt(folder / f"{folder.name}.inter", rows, "%d", "\t", header=header, comments="")
+    return {"dimension": workload.model.dimension, "window": workload.model.window}
+
+
+def main(form: str, environment: str, folder: str, score: str, destination: str = "") -> None:
+    workload = published(environment, Path(folder))
+    undropped = replace(workload, model=replace(workload.model, item_dropout=0))
+    forms = {
+        "exact": lambda: time_training(workload, "exact", float(score)),
+        "sampled": lambda: time_training(workload, "sampled", float(score)),
+        "no_compiler": lambda: time_training(workload, "exact", 0, precision="float32"),
+        "floor": lambda: time_floor(workload, "auto"),
+        "floor_float32": lambda: time_floor(workload, "float32"),
+        "plain": lambda: time_plain(workload),
+        "plain_undropped": lambda: time_plain(undropped),
+        "export": lambda: export(workload, Path(destination)),
+    }
+    print(json.dumps(forms[form]()))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,61 @@
+"""One epoch over a million items, and the exact ranking of some examples, on the CPU.
+
+python -m benchmarks.large_catalogue [--items 1000000] [--examples 10000000]
+
+The generated sessions have 6 clicks on average. Each stays in one category of 50 items, and the
+categories' popularity is skewed.
+"""
+
+import argparse
+import resource
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.workloads import Workload
+from mtaw.data.examples import Examples
+from mtaw.evaluation.ranking import evaluate
+from mtaw.training.config import TrainingConfig
+
+ITEMS_PER_CATEGORY = 50
+RANKED_EXAMPLES = 5000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=1_000_000)
+    parser.add_argument("--examples", type=int, default=10_000_000)
+    arguments = parser.parse_args()
+    examples = generate(arguments.items, arguments.examples, seed=0)
+    trainer = Workload(examples, arguments.items, training=TrainingConfig(epochs=1)).trainer()
+    clicked = np.count_nonzero(np.bincount(examples.clicks))
+    print(f"{len(examples):,} examples on {clicked:,} items, {trainer.describe()}")
+
+    start = time.perf_counter()
+    with TemporaryDirectory() as folder:
+        (epoch,) = trainer.fit(Path(folder) / "checkpoint").epochs
+    print(
+        f"epoch: {epoch.seconds:.0f} s, or {time.perf_counter() - start:.0f} s with its checkpoint"
+    )
+    start = time.perf_counter()
+    metrics = evaluate(trainer.average, generate(arguments.items, RANKED_EXAMPLES, seed=1))
+    print(f"ranking {RANKED_EXAMPLES:,} new examples: {time.perf_counter() - start:.1f} s")
+    print(f"P@20 {metrics['P@20']:.1f}; knowing the category gives {2000 / ITEMS_PER_CATEGORY:.0f}")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
+
+
+def generate(items: int, count: int, seed: int) -> Examples:
+    random = np.random.default_rng(seed)
+    lengths = 1 + random.geometric(1 / 5, count // 4)
+    categories = (items // ITEMS_PER_CATEGORY * random.random(len(lengths)) ** 2).astype(np.int64)
+    clicks = np.repeat(categories * ITEMS_PER_CATEGORY, lengths)
+    clicks += random.integers(ITEMS_PER_CATEGORY, size=len(clicks))
+    positions = np.arange(len(clicks)) - np.repeat(lengths.cumsum() - lengths, lengths)
+    ends = np.flatnonzero(positions)[:count]
+    return Examples(clicks[: ends[-1] + 1].copy(), ends.copy(), positions[ends])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""All that a model is told: neither the targets nor anything about later clicks.
+
+Shapes: B prefixes, T clicks in the longest of them, C clicks in all of them, d dimensions.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Prefixes(NamedTuple):
+    """A row for each prefix."""
+
+    items: Tensor  # [B, T], oldest first; a short row is filled up with its own last item
+    lengths: Tensor  # [B]
+
+    def clicks_before(self) -> Tensor:
+        """[T]: 0 at a prefix's first click."""
+        return torch.arange(self.items.shape[1], device=self.items.device)
+
+    def clicks_back(self) -> Tensor:
+        """[B, T]: 0 at a prefix's last click, 1 at the one before; negative at the filling."""
+        return self.lengths[:, None] - 1 - self.clicks_before()
+
+    def at_last_click(self, states: Tensor) -> Tensor:
+        """[B, T, d] to [B, 1, d]."""
+        return states.take_along_dim(self.lengths[:, None, None] - 1, dim=1)
+
+    def visible_from_each_click(self) -> "Tensor | Spans":
+        """[T, T]: itself and the clicks before it."""
+        return self.clicks_before() <= self.clicks_before()[:, None]
+
+    def visible_from_last_click(self) -> "Tensor | Spans":
+        """[B, 1, T]"""
+        return self.clicks_back()[:, None] >= 0
+
+
+class Spans(NamedTuple):
+    """Stands for a mask of visible clicks, among packed prefixes."""
+
+    starts: Tensor  # [B + 1]
+    from_each_click: bool
+
+
+class PackedPrefixes(Prefixes):
+    """The prefixes end to end, with no filling: [C] wherever `Prefixes` has [B, T].
+
+    A model that asks only these methods, and attends through `fused`, can train on either form.
+    """
+
+    def clicks_before(self) -> Tensor:
+        return torch.arange(len(self.items)) - self._starts()[:-1].repeat_interleave(self.lengths)
+
+    def clicks_back(self) -> Tensor:
+        return (
+            self._starts()[1:].repeat_interleave(self.lengths) - 1 - torch.arange(len(self.items))
+        )
+
+    def at_last_click(self, states: Tensor) -> Tensor:
+        return states.index_select(0, self._starts()[1:] - 1)[:, None]
+
+    def visible_from_each_click(self) -> Spans:
+        return Spans(self._starts(), from_each_click=True)
+
+    def visible_from_last_click(self) -> Spans:
+        return Spans(self._starts(), from_each_click=False)
+
+    def _starts(self) -> Tensor:
+        return torch.nn.functional.pad(self.lengths.cumsum(0), (1, 0))

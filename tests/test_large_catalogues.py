@@ -1,0 +1,105 @@
+"""The sampled softmax, and the updates that touch only the rows used."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from mtaw.data.examples import Examples
+from mtaw.models import build_model
+from mtaw.models.config import ModelConfig
+from mtaw.training.config import MAX_EXACT_ITEMS, LossConfig, TrainingConfig
+from mtaw.training.sampling import SampledSoftmax, inclusion_probabilities
+from mtaw.training.softmax import rivals_for, target_log_odds
+from mtaw.training.trainer import Trainer
+from mtaw.training.updates import SQUARE_DECAY, RowUpdates
+from tests.helpers import CPU, needs_kernels, random_sessions
+
+CLICKS = 3000 // np.random.default_rng(0).permutation(np.arange(1, 301)) ** 2
+CHANCES = (torch.arange(2000, dtype=torch.float64) + 0.5) / 2000
+
+
+@pytest.fixture(params=["kernels", "no compiler"])
+def path(request, monkeypatch):
+    if request.param == "kernels":
+        needs_kernels()
+    else:
+        monkeypatch.setattr("mtaw.native.library", lambda: None)
+
+
+def test_it_is_chosen_above_the_stated_size():
+    assert [LossConfig().is_sampled(MAX_EXACT_ITEMS + more) for more in (0, 1)] == [False, True]
+    assert not LossConfig(softmax="exact").is_sampled(10**7)
+
+
+@pytest.mark.parametrize("samples", [2, 40, 299, 300])
+def test_draws_are_distinct_and_as_frequent_as_the_correction_assumes(samples):
+    sampler = SampledSoftmax(CLICKS, samples, CPU)
+    draws = torch.stack([sampler.draw(chance) for chance in CHANCES])
+    assert (draws.diff() > 0).all()
+    frequencies = draws.flatten().bincount(minlength=300) / len(draws)
+    np.testing.assert_allclose(frequencies, inclusion_probabilities(CLICKS, samples), atol=1e-3)
+
+
+@torch.no_grad()
+def test_the_odds_against_a_target_are_unbiased():
+    torch.manual_seed(0)
+    model = build_model(ModelConfig(dimension=8), 300).eval()
+    sessions, targets = torch.randn(5, 8), torch.tensor([CLICKS.argmax(), 0, 7, 150, 299])
+    rivals, sampler = rivals_for(300, 5, torch.float32, CPU), SampledSoftmax(CLICKS, 40, CPU)
+    exact = target_log_odds(rivals, sessions, model.item_vectors(), targets)
+    sampled = torch.stack(
+        [sampler.target_log_odds(model, rivals, sessions, targets, chance) for chance in CHANCES]
+    )
+    torch.testing.assert_close((-sampled).exp().mean(0), (-exact).exp(), rtol=5e-3, atol=0)
+
+
+def test_row_updates_equal_dense_adam_without_momentum_and_a_dense_average(path):
+    torch.manual_seed(0)
+    table = torch.randn(30, 19, requires_grad=True)
+    dense, average, dense_average = (table.detach().clone() for _ in range(3))
+    config = TrainingConfig(learning_rate=0.1)
+    updates = RowUpdates(table, average, config)
+    adam = torch.optim.Adam([dense], config.learning_rate, (0.0, SQUARE_DECAY), config.adam_epsilon)
+    for step in range(60):
+        rows = torch.randint(29, (1, 6))  # some twice, and the last never
+        table.grad = torch.sparse_coo_tensor(
+            rows, torch.randn(6, 19), table.shape, check_invariants=True
+        )
+        dense.grad = table.grad.to_dense()
+        with torch.no_grad():
+            updates.step()
+        adam.step()
+        if step % 4 == 3:
+            updates.log_decay += np.log(0.8)
+            dense_average.lerp_(dense, 0.2)
+    updates.catch_up()
+    torch.testing.assert_close(table.detach(), dense, atol=1e-4, rtol=0)
+    torch.testing.assert_close(average, dense_average, atol=1e-4, rtol=0)
+
+
+class LargestArray(TorchDispatchMode):
+    """The most values that any operation made."""
+
+    size = 0
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        result = operation(*arguments, **options or {})
+        is_new = not (operation._schema.is_mutable or operation.is_view)
+        if is_new and isinstance(result, torch.Tensor) and not result.is_sparse:
+            self.size = max(self.size, result.numel())
+        return result
+
+
+def test_a_step_makes_nothing_as_large_as_the_catalogue_and_changes_only_its_rows(path):
+    items, examples = 200_000, Examples.from_sessions(random_sessions(0, 9, 200_000))
+    model = build_model(ModelConfig(dimension=4), items)
+    before = model.items.weight.detach().clone()
+    trainer = Trainer(model, examples, LossConfig(samples=64), TrainingConfig(device="cpu"))
+    step = next(trainer.steps(1))
+    with LargestArray() as largest:
+        trainer.take_gradients(step)
+        trainer.updates.step()
+        trainer.updates.average(8, 100)
+    assert 0 < largest.size < items / 10
+    assert 64 <= (model.items.weight != before).any(dim=1).sum() <= 64 + len(examples.clicks)
