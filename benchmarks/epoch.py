@@ -20,13 +20,13 @@ PEERS = PROJECT / "benchmarks" / "peers"
 PEER_STEPS = {"recbole": 8, "rectools": 8}
 FORMS = {
     "exact": "mtaw, the exact softmax",
+    "sampled": "mtaw, the sampled softmax",
     "floor": "the three bare products, at mtaw's precision",
     "floor_float32": "the three bare products, in float32",
     "plain": "the plain form",
     "plain_undropped": "the plain form, without item dropout",
     "recbole": "RecBole's SASRec",
     "rectools": "RecTools' SASRec",
-    "sampled": "mtaw, the sampled softmax",
     "no_compiler": "mtaw, exact, in float32 with no compiler",
 }
 

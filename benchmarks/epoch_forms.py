@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 
 from benchmarks.plain_mtaw import BATCH_SIZE, PlainMTAW, train_plainly
 from benchmarks.workloads import Workload, published
+from mtaw import native
 from mtaw.evaluation.ranking import evaluate
 from mtaw.training.hardware import large_buffer
 
@@ -29,21 +31,24 @@ def seconds_of(work: Callable[[], object]) -> float:
 def time_training(
     workload: Workload, softmax: str, score: float, **settings: str
 ) -> dict[str, Any]:
-    """It trains as when choosing epochs, and its epoch's time is scaled up to all the examples."""
+    """It trains as when choosing epochs, and scales its median epoch up to all the examples."""
     older, latest = workload.without_validation()
     trainer = older.trainer(softmax, **settings)
     epochs: list[float] = []
-    reached = 0.0
-    while not epochs or (reached < score and len(epochs) < workload.training.epochs):
-        epochs.append(seconds_of(lambda: trainer.train_epoch(len(epochs) + 1)))
+    reached = None
+    for number in range(1, workload.training.epochs + 1):
+        epochs.append(seconds_of(partial(trainer.train_epoch, number)))
         start = time.perf_counter()
-        reached = evaluate(trainer.average, latest)["NDCG@20"]
+        metrics = evaluate(trainer.average, latest)
         evaluation = time.perf_counter() - start
+        if reached is None and metrics["NDCG@20"] >= score:
+            reached = f"after {sum(epochs):.0f} s"
     return {
         "epoch": np.median(epochs) * len(workload.examples) / len(older.examples),
         "trained": trainer.describe(),
         "evaluation": f"{evaluation:.1f} s for {len(latest):,} examples",
-        "validation": f"NDCG@20 {reached:.2f} after {len(epochs)} epochs and {sum(epochs):.0f} s",
+        f"validation NDCG@20 of {score}": reached or "not reached",
+        "validation at the end": f"P@20 {metrics['P@20']:.2f}, MRR@20 {metrics['MRR@20']:.2f}",
     }
 
 
@@ -52,8 +57,6 @@ def time_floor(workload: Workload, precision: str) -> dict[str, Any]:
     trainer = workload.trainer("exact", precision=precision)
     count, size, d = workload.item_count, trainer.batch_size, workload.model.dimension
     if trainer.precision == torch.int16:  # PyTorch has no such product, so ours stands in
-        from mtaw import native
-
         step = min(
             seconds_of(lambda: native.call("bare_products", size, count, d))
             for _ in range(FLOOR_STEPS)
@@ -94,7 +97,7 @@ def main(form: str, environment: str, folder: str, score: str, destination: str 
     forms = {
         "exact": lambda: time_training(workload, "exact", float(score)),
         "sampled": lambda: time_training(workload, "sampled", float(score)),
-        "no_compiler": lambda: time_training(workload, "exact", 0, precision="float32"),
+        "no_compiler": lambda: time_training(workload, "exact", float(score), precision="float32"),
         "floor": lambda: time_floor(workload, "auto"),
         "floor_float32": lambda: time_floor(workload, "float32"),
         "plain": lambda: time_plain(workload),

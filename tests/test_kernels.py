@@ -6,7 +6,6 @@ import torch.nn.functional as F
 
 from mtaw import native
 from mtaw.models.layers import MLP
-from mtaw.training import softmax
 from mtaw.training.softmax import rivals_for, target_log_odds
 from tests.helpers import CPU, needs_kernels
 
@@ -44,8 +43,7 @@ def errors(dtype, sessions, items, targets, factors):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.int16, 2e-3), (torch.bfloat16, 2e-2)])
 @pytest.mark.parametrize("shape", [(1, 2, 2), (70, 97, 7), (300, 1000, 101), (33, 192, 300)])
-def test_any_shape_matches_float64(kernels, dtype, tolerance, shape, monkeypatch):
-    monkeypatch.setattr(softmax, "CACHED_BYTES_PER_THREAD", 1)  # several tiles
+def test_any_shape_matches_float64(kernels, dtype, tolerance, shape):
     torch.manual_seed(0)
     examples, items, d = shape
     vectors = 16 * F.normalize(torch.randn(examples, d)), F.normalize(torch.randn(items, d))

@@ -121,6 +121,13 @@ def test_json_may_mix_types_nest_events_and_be_cut_off(tmp_path):
     assert dropped(read(tmp_path)[1]) == {"a cut-off last line": 1}
 
 
+def test_a_json_line_with_an_empty_list_is_accounted_for(tmp_path):
+    view = {"session": 1, "ts": START, "type": "view", "items": [{"item_id": 7}]}
+    (tmp_path / "log.jsonl").write_text(f"{json.dumps(view)}\n{json.dumps(view | {'items': []})}\n")
+    events, account = read(tmp_path)
+    assert (len(events), dropped(account)) == (1, {"events with no item": 1})
+
+
 def test_a_json_array_is_refused_with_its_cause(tmp_path):
     (tmp_path / "log.json").write_text(json.dumps([{"session": 1, "item": 1, "ts": 1}], indent=1))
     with pytest.raises(UserError, match="not JSON Lines"):

@@ -183,6 +183,14 @@ def test_one_row_in_a_hundred_may_be_unreadable(log, bad, is_refused):
         assert len(read(log)[0]) == 990
 
 
+def test_a_field_of_several_lines_is_told_from_two_stray_quotes(log):
+    log.write_text('title,session,item,time\n"Red\nlight, dry, warm, soft, cheap",s,x,1\n')
+    assert len(events_of(log)) == 1
+    log.write_text('title,session,item,time\n"5 inch,s,x,1\n7",s,y,2\n')
+    with pytest.raises(UserError, match="quotation mark in line 2"):
+        events_of(log)
+
+
 @pytest.mark.parametrize("column", [1, 3])
 @pytest.mark.parametrize(("count", "later"), [(500, "b"), (500, '7"'), (100_000, "b")])
 def test_a_stray_quote_swallows_no_rows_in_silence(log, column, count, later):

@@ -62,6 +62,11 @@ def test_the_last_digit_decides_the_order(log, form):
     assert sessions_of(log) == [["1", "2", "3"]]
 
 
+@pytest.mark.parametrize("placeholder", ["9999-12-31 23:59:59", "0001-01-01 00:00:00", "9" * 19])
+def test_a_time_beyond_64_bits_does_not_wrap_round(log, placeholder):
+    assert times_of(log, ["2024-03-02 14:05:06", placeholder]) == MOMENTS[:1]
+
+
 def test_a_date_column_completes_a_clock_column(log):
     rows = [("s", "x", f"{moment:%d.%m.%Y}", f"{moment:%H:%M:%S}") for moment in MOMENTS]
     write_log(log, rows, header="Session,Item,Date,Time")

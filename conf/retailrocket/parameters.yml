@@ -25,5 +25,5 @@ loss:
 
 # Chosen on validation; docs/method.md has the evidence.
 training:
-  epochs: 3 # keeps a run within 15 minutes on two cores
+  epochs: 3
   adam_epsilon: 0.001

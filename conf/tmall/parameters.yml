@@ -31,5 +31,5 @@ loss:
   gamma: 2 # the paper's
 
 training:
-  epochs: 3 # keeps a run within 15 minutes on two cores
+  epochs: 3
   encoder_learning_rate: 0.001

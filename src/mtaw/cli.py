@@ -56,10 +56,13 @@ def run(context: click.Context, pipeline: str | None, pipelines: list[str], **op
     from mtaw.training.trainer import follow
 
     with joined_team() as team:
-        if team.rank:
-            return follow(team)
-        _run(context, names, options)
-        team.announce(None)
+        if not team.rank:
+            _run(context, names, options)
+            return team.announce(None)
+        try:
+            follow(team)
+        except (UserError, RuntimeError) as error:  # most often because rank 0 has stopped
+            raise click.ClickException(f"Rank {team.rank} stops: {error}") from None
 
 
 def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> None:

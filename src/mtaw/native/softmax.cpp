@@ -258,12 +258,12 @@ extern "C" void spread(int64_t threads, char* memory, int64_t B, int64_t N, int6
   }
 }
 
-// For the bfloat16 softmax, whose products PyTorch does. In a tile of logits, [count, B], whose
-// first item is `first`: exp in place, 0 at the targets, and the sums added to `totals`.
-extern "C" void exp_of_rivals(int64_t threads, int64_t count, int64_t B, int64_t first,
-                              const int64_t* targets, uint16_t* tile, float* totals) {
+// For the bfloat16 softmax, whose products PyTorch does. On the logits, [count, B]: exp in
+// place, 0 at the targets, and the sums added to `totals`.
+extern "C" void exp_of_rivals(int64_t threads, int64_t count, int64_t B, const int64_t* targets,
+                              uint16_t* logits, float* totals) {
   for (int64_t b = 0; b < B; b++)
-    if (int64_t n = targets[b] - first; 0 <= n && n < count) tile[n * B + b] = 0xC2A0;  // exp(-80)
+    if (targets[b] >= 0) logits[targets[b] * B + b] = 0xC2A0;  // exp(-80)
 #pragma omp parallel num_threads(threads)
   {
     // An even and an odd example share a lane. Like the products, threads share out the items.
@@ -272,16 +272,16 @@ extern "C" void exp_of_rivals(int64_t threads, int64_t count, int64_t B, int64_t
 #pragma omp for nowait
     for (int64_t n = 0; n < count; n++) {
       for (int64_t b = 0; b < whole; b += 2 * LANES) {
-        Ints pairs = AT(Ints, tile + n * B + b);
+        Ints pairs = AT(Ints, logits + n * B + b);
         Floats even = power_of_two((Floats)(pairs << 16) * float(M_LOG2E));
         Floats odd = power_of_two((Floats)(pairs & ~0xFFFF) * float(M_LOG2E));
         AT(Floats, sums.data + b) += even, AT(Floats, sums.data + b + LANES) += odd;
-        AT(Ints, tile + n * B + b) = ((Ints)even + 0x8000) >> 16 | (((Ints)odd + 0x8000) & ~0xFFFF);
+        AT(Ints, logits + n * B + b) = ((Ints)even + 0x8000) >> 16 | (((Ints)odd + 0x8000) & ~0xFFFF);
       }
       for (int64_t b = whole; b < B; b++) {
-        union { uint32_t bits; float value; } x = {uint32_t(tile[n * B + b]) << 16};
+        union { uint32_t bits; float value; } x = {uint32_t(logits[n * B + b]) << 16};
         sums.data[b] += x.value = std::exp(x.value);
-        tile[n * B + b] = (x.bits + 0x8000) >> 16;
+        logits[n * B + b] = (x.bits + 0x8000) >> 16;
       }
     }
 #pragma omp for ordered schedule(static, 1)

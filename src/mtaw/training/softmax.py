@@ -13,8 +13,6 @@ from torch import Tensor
 from mtaw import native
 from mtaw.training.hardware import large_buffer
 
-CACHED_BYTES_PER_THREAD = 2**20
-
 
 class Rivals(Protocol):
     def summarize(self, sessions: Tensor, items: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,28 +75,20 @@ class _TargetLogOdds(torch.autograd.Function):
 
 
 class FloatRivals:
-    """Three matrix products and one `exp`, in a reused buffer; on a CPU, a cached tile at a time.
+    """Three matrix products and one `exp`, in a reused buffer. PyTorch is slower on tiles of it.
 
     Logits must be bounded, as scaled cosines are, because no maximum is subtracted.
     """
 
     def __init__(self, item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device):
         self._buffer = large_buffer(item_count * batch_size, dtype, device)
-        cached = CACHED_BYTES_PER_THREAD * torch.get_num_threads() // (batch_size * dtype.itemsize)
-        self._tile = max(256, cached) if device.type == "cpu" else item_count
 
     def summarize(self, sessions: Tensor, items: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         self._exponentials = self._buffer[: len(items) * len(sessions)].view(len(items), -1)
-        low_sessions = sessions.to(self._buffer.dtype).T
-        totals, sums = sessions.new_zeros(len(sessions)), sessions.new_zeros(sessions.T.shape)
-        for first in range(0, len(items), self._tile):
-            rows = slice(first, first + self._tile)
-            low_items = items[rows].to(self._buffer.dtype)
-            tile = torch.mm(low_items, low_sessions, out=self._exponentials[rows])
-            _exp_of_rivals(tile, first, targets, totals)
-            sums += low_items.T @ tile
-        totals.clamp_(min=1e-30)
-        return totals.log(), (sums / totals).T
+        low_items = items.to(self._buffer.dtype)
+        torch.mm(low_items, sessions.to(low_items.dtype).T, out=self._exponentials)
+        totals = _exp_of_rivals(self._exponentials, targets).clamp_(min=1e-30)
+        return totals.log(), (low_items.T @ self._exponentials / totals).T
 
     def spread(self, sessions: Tensor, factors: Tensor, log_totals: Tensor) -> Tensor:
         # The division by the totals is done on [B, d], never on the buffer.
@@ -106,14 +96,16 @@ class FloatRivals:
         return (self._exponentials @ pulls.to(self._buffer.dtype)).to(sessions.dtype)
 
 
-def _exp_of_rivals(tile: Tensor, first: int, targets: Tensor, totals: Tensor) -> None:
-    if tile.dtype == torch.bfloat16 and native.can_take(totals):
-        native.call("exp_of_rivals", *tile.shape, first, targets, tile, totals)
-        return
-    rows = (targets[None] - first).clamp(0, len(tile) - 1)
-    tile.exp_()
-    tile.scatter_(0, rows, tile.gather(0, rows) * (rows + first != targets))
-    totals += tile.sum(dim=0, dtype=None if tile.is_cpu else totals.dtype)
+def _exp_of_rivals(logits: Tensor, targets: Tensor) -> Tensor:
+    """In place on [N, B], with 0 at the targets. Returns each example's sum."""
+    totals = logits.new_zeros(len(targets), dtype=torch.float32)
+    if logits.dtype == torch.bfloat16 and native.can_take(totals):
+        native.call("exp_of_rivals", *logits.shape, targets, logits, totals)
+        return totals
+    rows = targets[None].clamp(min=0)
+    logits.exp_()
+    logits.scatter_(0, rows, logits.gather(0, rows) * (targets < 0))
+    return totals.add_(logits.sum(dim=0))
 
 
 class IntegerRivals:

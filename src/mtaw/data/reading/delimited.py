@@ -166,10 +166,19 @@ class _Parser:
     def _require_closed_quotes(self, fields: pa.Table, row: int, line: int) -> None:
         """A stray quote would swallow all the rows up to the next one, and count as one row."""
         for name, column in zip(fields.column_names, fields.columns, strict=True):
-            for inner in column[row].as_py().strip().splitlines()[1:]:
-                is_a_row = inner.count(self._header.separator) >= fields.num_columns - 1
-                if is_a_row or name in self._header.roles.values():
-                    raise self._unclosed_quote(line)
+            counts = [
+                part.count(self._header.separator)
+                for part in column[row].as_py().strip().splitlines()
+            ]
+            if (
+                len(counts) > 1
+                and (
+                    name in self._header.roles.values()
+                    # It holds a whole row, or the end of one and the start of the next.
+                    or fields.num_columns - 1 in (counts[0] + counts[-1], *counts[1:-1])
+                )
+            ):
+                raise self._unclosed_quote(line)
 
     def _unclosed_quote(self, line: int) -> UserError:
         return UserError(

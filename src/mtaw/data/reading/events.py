@@ -57,9 +57,8 @@ def convert(rows: Rows, first_row: int, times: TimeReader, config: DataConfig) -
 
     is_kept = np.ones(len(rows.fields), dtype=bool)
     dropped, examples = {}, []
-    for reason, applies in _reasons(
-        rows, fields, owner, any_time, columns["sequence"], config
-    ).items():
+    reasons = _reasons(rows, fields, owner, any_time, columns["sequence"], config)
+    for reason, applies in reasons.items():
         found = np.flatnonzero(is_kept & applies)
         is_kept[found] = False
         if len(found) and reason != EMPTY:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -77,7 +78,14 @@ def read_file(config: DataConfig, folder: Path, numbered_file: tuple[int, LogFil
             f"{file.name} is not {config.encoding} text throughout ({error}). "
             "Set data.encoding, for example to cp1252 or utf-16."
         ) from error
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, pa.ArrowInvalid) as error:
+    except (
+        OSError,
+        EOFError,
+        zipfile.BadZipFile,
+        zlib.error,
+        pa.ArrowInvalid,
+        ParseError,
+    ) as error:
         raise UserError(f"{file.name} cannot be read, or is damaged: {error}") from error
     _refuse_if_often_unreadable(file, tally, config.max_unreadable_share)
     return tally

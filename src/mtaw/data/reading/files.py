@@ -91,7 +91,7 @@ def log_digest(location: str) -> str:
                 hashed = hashlib.file_digest(stream, xxhash.xxh3_128)
                 digests.append(hashed.hexdigest())
         else:
-            digests.append(file.filesystem.ukey(file.path))
+            digests.append(str(file.filesystem.info(file.path)))
     return digest(digests)
 
 

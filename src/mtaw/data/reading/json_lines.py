@@ -75,9 +75,8 @@ def _events_in(record: Any, columns: ColumnsConfig) -> list[Event]:
         if isinstance(value, list) and all(isinstance(element, dict) for element in value):
             shared = _flatten({name: other for name, other in record.items() if name != key})
             nested = [_flatten(element) for element in value]
-            if not _has_item(tuple(shared), columns) and (
-                not nested or any(_has_item(tuple(event), columns) for event in nested)
-            ):
+            has_items = any(_has_item(tuple(event), columns) for event in nested)
+            if has_items and not _has_item(tuple(shared), columns):
                 return [shared | event for event in nested]
     return [_flatten(record)]
 
