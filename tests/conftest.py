@@ -25,6 +25,11 @@ def new_project(folder: Path) -> Project:
 
 
 @pytest.fixture
+def log(tmp_path):
+    return tmp_path / "log.csv"
+
+
+@pytest.fixture
 def project(tmp_path):
     return new_project(tmp_path / "project")
 

@@ -20,11 +20,6 @@ from tests.helpers import (
 ROWS = log_rows(random_sessions(0, count=100, items=30), seconds_apart=70)
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "log.csv"
-
-
 @pytest.mark.parametrize("settings", [{}, {"recipe": "published", "test_seconds": 600}])
 def test_stray_times_neither_move_the_split_nor_pass_silently(log, settings):
     clean = split_of(write_log(log, ROWS), **settings)

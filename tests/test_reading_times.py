@@ -16,11 +16,6 @@ WITH_ZONES = ["%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S 
 ZONES = [timezone(timedelta(hours=hours)) for hours in (-5, 5.5)]
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "log.csv"
-
-
 def times_of(log, texts, **settings):
     write_log(log, [("u", "x", text) for text in texts], header="user_id,item_id,time")
     return [moment.replace(tzinfo=UTC) for _, _, moment in events_of(log, **settings)]

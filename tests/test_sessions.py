@@ -21,11 +21,6 @@ from tests.helpers import (
 )
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "log.csv"
-
-
 def test_clicks_are_ordered_by_time_and_then_by_file_order(log):
     rows = [("s", "c", 3), ("t", "x", 1), ("s", "z", 1), ("s", "a", 1), ("t", "y", 9)]
     write_log(log, [(session, item, START + second) for session, item, second in rows])

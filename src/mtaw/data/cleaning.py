@@ -31,7 +31,7 @@ def clean_events(events: Table, config: SessionsConfig, account: Account) -> Tab
 
 def _drop_stray_times(events: Table, counts: dict[int, int], account: Account) -> Table:
     first, last = main_period(counts)
-    if len(counts) == 1 or (first, last) == (min(counts), max(counts)):
+    if (first, last) == (min(counts), max(counts)):
         return events
     period = f"{format_date(first * DAY)} to {format_date(last * DAY)}"
     total = account.left

@@ -156,9 +156,9 @@ class Trainer:
             if packs:
                 batch = batching.packed_batch(examples, rows, window)
             else:
-                order = batching.by_length(examples, rows)
-                batch = batching.sorted_batch(examples, rows[order], window, self.device)
-                of_rows = of_rows[order]
+                by_length = batching.by_length(examples, rows)
+                batch = batching.sorted_batch(examples, rows[by_length], window, self.device)
+                of_rows = of_rows[by_length]
             yield Step(batch, torch.from_numpy(of_rows), chance)
 
     def take_gradients(self, step: Step) -> Tensor:

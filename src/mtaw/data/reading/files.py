@@ -44,7 +44,7 @@ class LogFile:
 
     @property
     def suffix(self) -> str:
-        return "".join(f".{extension}" for extension in self.extensions[-1:])
+        return f".{self.extensions[-1]}" if self.extensions else ""
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
