@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-WITH_SPARK := .venv/.installed-spark
+WITH_EXTRAS := .venv/.installed-extras
 
 .PHONY: install run test lint viz constraints
 
@@ -10,7 +10,7 @@ install: $(INSTALLED)
 run: $(INSTALLED)
 	$(BIN)/kedro run
 
-test: $(WITH_SPARK)
+test: $(WITH_EXTRAS)
 	$(BIN)/pytest
 
 lint: $(INSTALLED)
@@ -32,7 +32,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# Spark is large, and only the tests need it.
-$(WITH_SPARK): $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[spark]'
+# They are large, and only the tests need them.
+$(WITH_EXTRAS): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[mlflow,spark]'
 	touch $@

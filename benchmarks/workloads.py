@@ -49,7 +49,9 @@ def published(environment: str, folder: Path) -> Workload:
     ids, clicks = np.unique(np.concatenate([items for items, _ in sessions]), return_inverse=True)
     positions = np.concatenate([np.arange(len(items)) for items, _ in sessions])
     ends = np.flatnonzero(positions >= sessions[0][1])
-    preset = yaml.safe_load((CONF / environment / "parameters.yml").read_text("utf-8"))
+    files = sorted((CONF / environment).glob("parameters*.yml"))
+    groups = {k: v for file in files for k, v in yaml.safe_load(file.read_text("utf-8")).items()}
+    preset = groups["recipes"]["mtaw"]
     return Workload(
         Examples(clicks, ends, positions[ends]),
         len(ids),

@@ -4,11 +4,13 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from kedro.config import OmegaConfigLoader
 from kedro.framework.project import configure_project
 from kedro.framework.session import KedroSession
 
@@ -21,6 +23,7 @@ from mtaw.data.sessions import extract_sessions, order_of
 from mtaw.data.split import filter_and_split
 from mtaw.data.vocabulary import item_ids
 from mtaw.overrides import parse_overrides
+from mtaw.parameters import parse_parameters
 from mtaw.training.batching import batches
 
 CHECKOUT = Path(__file__).parents[1]
@@ -176,6 +179,19 @@ def random_sessions(seed, count, items, longest=12):
 
 def one_batch(examples, window):
     return next(batches(examples, np.arange(len(examples)), len(examples), window, CPU))
+
+
+@torch.no_grad()
+def scores_of(model, sessions):
+    batch = one_batch(Examples.from_sessions(sessions), model.window)
+    return model.score(batch.groups)[np.argsort(batch.examples)]
+
+
+@cache
+def shipped_recipes(env="base"):
+    soft = {"parameters": "soft"}
+    conf = OmegaConfigLoader(CHECKOUT / "conf", env, base_env="base", merge_strategy=soft)
+    return parse_parameters(conf["parameters"]).recipes
 
 
 def needs_kernels():

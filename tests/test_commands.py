@@ -76,6 +76,7 @@ def test_the_report_needs_no_network_and_keeps_users_text_as_text(project, tmp_p
         (["--params", "loss.gama:6"], "Did you mean loss.gamma?"),
         (["--params", "gamma"], "key:value"),
         (["--params", "data.path:missing.csv"], "no file or folder"),
+        (["--params-file", ".telemetry"], "Unknown parameter consent"),
         (["--env", "tmal"], "tmall"),
         (["--env", "otto"], "data.path"),
         (["--pipelines", "trainig"], "training"),
@@ -109,7 +110,7 @@ def test_nodes_can_run_in_threads(project):
 
 def test_every_dataset_is_in_the_catalog_with_its_layer(project):
     catalog = project.catalog()
-    for name in register_pipelines()["__default__"].datasets():
+    for name in sum(register_pipelines().values()).datasets():
         if not name.startswith("param"):
             assert catalog[name].metadata["kedro-viz"]["layer"] in str(catalog[name].filepath)
 

@@ -1,4 +1,4 @@
-"""One test or more for each rule of docs/evaluation.md, under the same numbers."""
+"""The rules of docs/evaluation.md, under the same numbers. test_model_contract.py has the rest."""
 
 import numpy as np
 import pytest
@@ -6,30 +6,14 @@ import torch
 
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
-from mtaw.evaluation import ranking
 from mtaw.evaluation.metrics import ranking_metrics
 from mtaw.evaluation.ranking import recommend, top_items, top_k
 from mtaw.models import build_model
-from mtaw.models.base import CountingModel
-from mtaw.models.config import MODELS, ModelConfig
-from tests.helpers import TINY, one_batch, prefixes_and_targets, random_sessions, write_split
+from mtaw.models.config import ModelConfig
+from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split
 
 ITEMS = 30
 TRAINING = random_sessions(0, 80, ITEMS)
-
-
-@pytest.fixture(params=MODELS)
-def model(request):
-    model = build_model(ModelConfig(request.param, dimension=16, window=8), ITEMS)
-    if isinstance(model, CountingModel):
-        model.fit(Examples.from_sessions(TRAINING))
-    return model.eval()
-
-
-@torch.no_grad()
-def scores_of(model, sessions):
-    batch = one_batch(Examples.from_sessions(sessions), model.window)
-    return model.score(batch.groups)[np.argsort(batch.examples)]
 
 
 def run_on_split(project, folder, training, test, epochs=2):
@@ -85,22 +69,6 @@ def test_1_the_final_model_trains_for_as_many_epochs_as_validation_chose(project
     assert same_weights(model_of(stopped_early), model_of(capped))
 
 
-def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
-    examples = Examples.from_sessions(TRAINING)
-    ranked = top_items(model, examples, k=ITEMS + 5)
-    assert (np.sort(ranked) == np.arange(ITEMS)).all()
-    assert scores_of(model, TRAINING).dtype == torch.float32
-
-
-def test_2_each_example_counts_exactly_once(model, monkeypatch):
-    monkeypatch.setattr(ranking, "MAX_BATCH_SIZE", 37)  # leaves a last, smaller batch
-    monkeypatch.setattr("mtaw.models.base.ITEMS_PER_BLOCK", 13)
-    scores = scores_of(model, TRAINING)
-    ranked = top_items(model, Examples.from_sessions(TRAINING), k=20)
-    chosen = scores.gather(1, torch.from_numpy(ranked).long())
-    torch.testing.assert_close(chosen, scores.topk(20).values, atol=1e-4, rtol=0)
-
-
 @pytest.mark.parametrize("levels", [1, 5, 100, 10_000])
 @pytest.mark.parametrize("block_width", [7, 200, 1500, 3000])
 def test_2_ties_go_to_the_lower_index(levels, block_width):
@@ -114,15 +82,6 @@ def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():
     examples = Examples.from_sessions([[0, target] for target in range(100)])
     metrics = ranking_metrics(top_items(model, examples, 20), examples.targets, 100)
     assert (metrics["P@10"], metrics["P@20"]) == pytest.approx((10, 20))
-
-
-@pytest.mark.parametrize("length", [1, 3, 11])
-def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, length):
-    prefix = list(range(length))
-    alone = scores_of(model, [[*prefix, 20]])[length - 1]
-    for rest, others in [([21], []), ([20, 22, 23, 24], []), ([25], TRAINING)]:
-        scores = scores_of(model, [prefix + rest, *others])[length - 1]
-        torch.testing.assert_close(scores, alone, atol=1e-4, rtol=0)
 
 
 def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project):
@@ -141,14 +100,6 @@ def test_5_a_published_split_is_not_filtered_and_keeps_its_test_only_items(proje
     metrics = catalog.load("metrics")
     assert (metrics["data"]["train_examples"], metrics["data"]["test_examples"]) == (4, 2)
     assert metrics["test"]["mtaw"]["P@10"] == 100
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_6_every_report_shows_both_baselines(project, name):
-    catalog = project.run(TINY, f"model.name:{name}")
-    assert set(catalog.load("metrics")["test"]) == {name, "popular", "recent_items"}
-    for shown in (name, "popular", "recent_items"):
-        assert f"<td>{shown}</td>" in catalog.load("report")
 
 
 def test_6_recent_items_lists_the_session_latest_first_and_then_popular_items():

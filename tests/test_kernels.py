@@ -51,6 +51,15 @@ def test_any_shape_matches_float64(kernels, dtype, tolerance, shape):
     assert max(errors(dtype, *vectors, targets, factors)) < tolerance
 
 
+@pytest.mark.parametrize("offset", [-300, 300])
+def test_float32_takes_logits_of_any_size(offset):
+    torch.manual_seed(0)
+    sessions, items = F.pad(torch.randn(9, 5), (0, 1), value=offset), 8 * torch.randn(50, 6)
+    items[:, -1] = 1
+    targets = (sessions @ items.T).argmax(dim=1)  # far ahead of some of their rivals
+    assert max(errors(torch.float32, sessions, items, targets, torch.ones(9))) < 1e-3
+
+
 @pytest.mark.parametrize("size", [1e-3, 1, 10])
 def test_int16_sums_do_not_overflow_when_all_vectors_agree(kernels, size):
     torch.manual_seed(0)

@@ -78,6 +78,18 @@ def test_row_updates_equal_dense_adam_without_momentum_and_a_dense_average(path)
     torch.testing.assert_close(average, dense_average, atol=1e-4, rtol=0)
 
 
+def test_a_row_makes_up_for_the_weight_decay_that_it_missed(path):
+    table = torch.ones(2, 3)
+    # With this epsilon, a step is minus the gradient.
+    config = TrainingConfig(learning_rate=1e6, adam_epsilon=1e6, weight_decay=0.01)
+    updates = RowUpdates(table, table.clone(), config)
+    for rows in ([0], [0], [0], [1, 0, 1]):
+        zeros = torch.zeros(len(rows), 3)
+        table.grad = torch.sparse_coo_tensor([rows], zeros, (2, 3), check_invariants=True)
+        updates.step()
+    assert table[:, 0].tolist() == pytest.approx([0.99**4, 1 - 4 * 0.01])
+
+
 class LargestArray(TorchDispatchMode):
     """The most values that any operation made."""
 

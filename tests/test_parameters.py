@@ -1,12 +1,13 @@
 import re
+from dataclasses import astuple
 
 import pytest
 import yaml
 
 from mtaw.errors import UserError
 from mtaw.overrides import parse_overrides
-from mtaw.parameters import Parameters, parameter_keys, parse_parameters
-from tests.helpers import CHECKOUT
+from mtaw.parameters import parameter_keys, parse_parameters
+from tests.helpers import CHECKOUT, shipped_recipes
 
 
 def parse(*options):
@@ -41,6 +42,15 @@ def test_text_reaches_a_parameter_unchanged(project, path):
         ("training.epochs:0", "training.epochs: Input should be greater than or equal to 1"),
         ("training.device:gpu", "'auto', 'cpu' or 'cuda'"),
         ("model.name:mtav", "Choose from mtaw"),
+        ("experiments.models:[mtaw,gru]", "experiments.models: there is no model 'gru'"),
+        ("experiments.seeds:[]", "at least one value"),
+        ("experiments.seeds:[-1]", "experiments.seeds: training.seed: Input should be greater"),
+        ("experiments.gammas:[2,99]", "experiments.gammas: loss.gamma: Input should be less"),
+        ("recipes.gru.loss.gamma:1", "recipes: there is no model 'gru'"),
+        ("recipes.narm.gamma:1", "Did you mean recipes.narm.loss.gamma?"),
+        ("tuning.spaces.narm.model.layer:[1]", "Did you mean model.layers?"),
+        ("tuning.spaces.narm.model.layers:[0]", "tuning.spaces.narm: model.layers: Input"),
+        ("tuning.spaces.narm.sessions.min_clicks:[3]", "cannot be searched"),
         ("run.name:../x", "run.name may hold only"),
         ("loss:6", "Set one of loss.gamma"),
         ("loss.gamma", "key:value"),
@@ -59,7 +69,33 @@ def test_a_benchmark_sets_the_papers_gamma(project, env, gamma):
 
 def test_the_base_configuration_states_the_cores_defaults():
     base = yaml.safe_load((CHECKOUT / "conf" / "base" / "parameters.yml").read_text("utf-8"))
-    assert parse_parameters(base) == Parameters()
+    assert parse_parameters(base) == parse_parameters({})
+
+
+def test_a_model_has_its_own_recipe_and_what_the_user_gives_wins(project):
+    def settings(*overrides):
+        with project.session(*overrides, env="retailrocket") as session:
+            parameters = session.load_context().parameters
+        return parameters.loss.gamma, parameters.recipes["mtaw"].loss.gamma
+
+    assert settings("model.name:narm") == (0, 6)
+    assert settings("model.name:narm,recipes.narm.loss.gamma:4") == (4, 6)
+    assert settings("model.name:narm,recipes.narm.loss.gamma:4,loss.gamma:2") == (2, 2)
+
+
+@pytest.mark.parametrize(("env", "gamma"), [("tmall", 2), ("retailrocket", 6)])
+def test_the_papers_preset_has_its_settings_and_none_of_our_aids(env, gamma):
+    recipe = shipped_recipes(env)["mtaw_paper"]
+    training = recipe.training
+    assert (recipe.model.dimension, recipe.loss.gamma, recipe.loss.softmax) == (100, gamma, "exact")
+    assert (training.learning_rate, training.batch_size, training.epochs) == (0.001, 100, 50)
+    assert not any([training.averaged_epochs, training.recency, training.encoder_learning_rate])
+    assert not any([recipe.model.item_dropout, recipe.model.input_residual])
+
+
+def test_the_studys_lists_need_no_brackets():
+    study = parse("experiments.models:mtaw,narm,experiments.seeds:3,experiments.gammas:null")
+    assert astuple(study.experiments)[:4] == (("mtaw", "narm"), (3,), 1, ())
 
 
 def test_every_parameter_is_documented():

@@ -54,10 +54,10 @@ def test_an_unfinished_run_is_taken_up_only_with_the_same_data_and_settings(proj
 
 def test_a_version_that_is_being_written_is_not_taken_up(tmp_path):
     versions = RunVersions(tmp_path, "name")
-    first, second = versions.open("same", {}), versions.open("same", {})
+    first, second = versions.open("training", "same", {}), versions.open("training", "same", {})
     assert first.folder != second.folder
     first.close(finished=False)
-    assert versions.open("same", {}).folder == first.folder
+    assert versions.open("training", "same", {}).folder == first.folder
 
 
 def test_part_of_the_pipeline_never_reads_another_versions_files(project):

@@ -134,3 +134,38 @@ def test_a_gpu_is_used_where_there_is_one_and_a_missing_one_is_named(monkeypatch
     assert choose_device("auto").type == "cpu"
     with pytest.raises(UserError, match="no GPU"):
         choose_device("cuda")
+
+
+@pytest.mark.parametrize("softmax", ["exact", "sampled"])
+def test_without_an_average_the_weights_themselves_are_delivered(softmax):
+    config = replace(CONFIG, averaged_epochs=0)
+    model = build_model(ModelConfig(dimension=16), ITEMS)
+    trainer = Trainer(model, EXAMPLES, LossConfig(softmax=softmax, samples=8), config)
+    trainer.train_epoch(1)
+    torch.testing.assert_close(flat(trainer.average), flat(trainer.model))
+
+
+@pytest.mark.parametrize("softmax", ["exact", "sampled"])
+def test_the_learning_rate_falls_tenfold_after_each_decay(tmp_path, softmax):
+    settings = {"softmax": softmax, "averaged_epochs": 0, "decay_epochs": 2}
+    weights = [flat(fit(tmp_path / str(n), epochs=n, **settings)[0]) for n in (1, 2, 3)]
+    second, third = torch.stack(weights).diff(dim=0).norm(dim=1)
+    assert 0.05 < third / second < 0.15
+
+
+def test_adams_epsilon_and_the_weight_decay_mean_the_same_at_every_gamma():
+    """With so many items, p stays near 0, and the AW loss is 2^γ times cross-entropy."""
+
+    def change(gamma):
+        model = build_model(ModelConfig(dimension=16, scale=1), 5000)
+        config = replace(CONFIG, adam_epsilon=0.1, weight_decay=0.01, precision="float32")
+        start = flat(model)
+        Trainer(model, EXAMPLES, LossConfig(gamma), config).train_epoch(1)
+        return flat(model) - start
+
+    assert (change(6) - change(0)).norm() < 0.05 * change(0).norm()
+
+
+def test_a_training_says_which_limit_it_met(tmp_path):
+    assert fit(tmp_path / "a", scripted(1, 2, 3, 4))[1].cap == "epochs"
+    assert fit(tmp_path / "b", scripted(1, 2, 3, 2))[1].cap is None

@@ -1,5 +1,6 @@
 # ${globals:run} is "<run.name>/<version>": a pipeline run's own version or, for notebooks and
-# `kedro viz`, the latest finished one. See docs/runs.md.
+# `kedro viz`, the latest finished one. ${globals:experiments} and ${globals:tuning} are the same for
+# those pipelines. See docs/runs.md.
 
 _json: &json
   type: json.JSONDataset

@@ -49,31 +49,24 @@ engine:
   memory_mb: null
   spark: {}
 
+# `model`, `loss` and `training` are yours to set, and then hold for every model. What you leave
+# unset comes from the model's recipe in parameters_recipes.yml.
 model:
   name: mtaw
-  dimension: 100
-  window: 20
-  positions: from_last
-  input_residual: true
-  initial_gain: 1
-  scale: 14
-  input_dropout: 0.3
-  interest_dropout: 0.5
-  item_dropout: 0.2
 
-loss:
-  gamma: 2
-  softmax: auto
-  samples: 2048
+experiments:
+  models: [mtaw, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn, s2_dhcn,
+           item_knn, sequential_rules, vsknn, popular, recent_items]
+  seeds: [0, 1, 2]
+  baseline_seeds: 1
+  gammas: [2, 4, 6, 8, 10]
+  ablation: true
+  softmax: sampled
+  cell_minutes: 30
 
-training:
-  epochs: 20
-  patience: 2
-  batch_size: null
-  learning_rate: 0.008
-  encoder_learning_rate: null
-  adam_epsilon: 1.0e-8
-  recency: 1
-  seed: 0
-  device: auto
-  precision: auto
+tuning:
+  trials: 20
+
+mlflow:
+  uri: null
+  experiment: mtaw

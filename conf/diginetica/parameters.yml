@@ -19,6 +19,6 @@ sessions:
   test_seconds: 604800 # 7 days
 
 # The paper has no settings for Diginetica. These are RetailRocket's, with the default γ.
-training:
-  epochs: 3
-  adam_epsilon: 0.00006 # the loss and its gradients are 16 times smaller at γ=2 than at γ=6
+recipes:
+  mtaw:
+    training: {epochs: 3, adam_epsilon: 1.5e-5}

@@ -19,11 +19,3 @@ sessions:
 
 prefixes:
   min_clicks: 2
-
-loss:
-  gamma: 6 # the paper's
-
-# Chosen on validation; docs/method.md has the evidence.
-training:
-  epochs: 3
-  adam_epsilon: 0.001

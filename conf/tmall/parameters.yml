@@ -17,19 +17,6 @@ sessions:
   max_clicks: 40
   test_seconds: 100
 
-# Chosen on validation; docs/method.md has the evidence.
-model:
-  window: 40
-  input_residual: false
-  initial_gain: 2
-  scale: 16
-  input_dropout: 0.4
-  interest_dropout: 0.8
-  item_dropout: 0.3
-
-loss:
-  gamma: 2 # the paper's
-
-training:
-  epochs: 3
-  encoder_learning_rate: 0.001
+# The paper has its figure of γ for RetailRocket alone.
+experiments:
+  gammas: []

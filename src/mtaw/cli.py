@@ -17,7 +17,7 @@ from kedro.framework.project import settings
 from kedro.pipeline import Pipeline
 
 from mtaw.errors import UserError
-from mtaw.overrides import parse_overrides
+from mtaw.overrides import parse_overrides, with_file
 
 
 class _Overrides(click.Option):
@@ -44,6 +44,11 @@ def cli() -> None:
             multiple=True,
             help="Parameters as key:value or key=value, separated by commas. May be repeated.",
         ),
+        click.Option(
+            ["--params-file"],
+            type=click.File(encoding="utf-8"),
+            help="A YAML file of parameters, such as tuning writes. --params wins over it.",
+        ),
     ]
 )
 @click.pass_context
@@ -67,6 +72,8 @@ def run(context: click.Context, pipeline: str | None, pipelines: list[str], **op
 
 def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> None:
     try:
+        if file := options.pop("params_file"):
+            options["params"] = with_file(file, options["params"])
         _require_known("pipeline", names, list(registered_pipelines))
         _require_nodes(names, options)
         if options["env"] and not options["conf_source"]:

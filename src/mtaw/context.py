@@ -9,7 +9,7 @@ from typing import Any
 from kedro.framework.context import KedroContext
 
 from mtaw.parameters import Parameters, parse_parameters
-from mtaw.runs import RunVersions
+from mtaw.runs import FINAL_DATASETS, RunVersions
 
 
 class ProjectContext(KedroContext):
@@ -18,10 +18,12 @@ class ProjectContext(KedroContext):
         self.parameters: Parameters = parse_parameters(self.config_loader["parameters"])
         name = self.parameters.run.name
         self.versions = RunVersions(self.project_path / "data", name)
-        self.config_loader["globals"] = {
-            **self.config_loader["globals"],
-            "run": f"{name}/{self.versions.to_read() or 'not-run-yet'}",
+        to_read = {
+            kind: f"{name}/{self.versions.to_read(kind) or 'not-run-yet'}"
+            for kind in FINAL_DATASETS
         }
+        to_read["run"] = to_read.pop("training")
+        self.config_loader["globals"] = {**self.config_loader["globals"], **to_read}
 
     @cached_property
     def params(self) -> dict[str, Any]:

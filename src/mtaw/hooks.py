@@ -1,7 +1,10 @@
 """Give each pipeline run a version of its own to write and its engine, and print its result."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog
@@ -12,6 +15,8 @@ from mtaw.context import ProjectContext
 from mtaw.data.engine import running_on
 from mtaw.datasets import CheckpointDataset, RunDataset
 from mtaw.errors import UserError
+from mtaw.runs import FINAL_DATASETS
+from mtaw.tracking import log_run, require_mlflow
 
 logger = logging.getLogger(__name__)
 
@@ -22,10 +27,14 @@ class RunHooks:
         self._context = context
 
     @hook_impl
-    def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog
+    ) -> None:
         parameters = self._context.parameters
+        require_mlflow(parameters.mlflow)
+        self._kind = kind = _kind_of_run(run_params["pipeline_names"])
         self._version = self._context.versions.open(
-            parameters.fingerprint(), parameters.for_the_record()
+            kind, parameters.fingerprint(kind), parameters.for_the_record(kind)
         )
         self._engine = ExitStack()
         try:
@@ -36,6 +45,8 @@ class RunHooks:
 
     def _prepare(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         parameters = self._context.parameters
+        for name in pipeline.datasets():
+            catalog.get(name)  # the catalog lists a pattern's datasets only once they are asked for
         datasets = _run_datasets(catalog)
         for dataset in datasets.values():
             dataset.write_to_version(self._version.folder.name)
@@ -72,15 +83,54 @@ class RunHooks:
     def after_pipeline_run(self, catalog: DataCatalog) -> None:
         self._engine.close()
         datasets = _run_datasets(catalog)
-        finished = datasets["report"].exists()
-        self._version.close(finished=finished)
-        if finished:
-            for dataset in datasets.values():
-                if isinstance(dataset, CheckpointDataset):
-                    dataset.filepath.unlink(missing_ok=True)
-            from mtaw.evaluation.report import console_summary  # loads pandas and plotly
+        final = datasets[FINAL_DATASETS[self._kind]]
+        if not final.exists():
+            return self._version.close(finished=False)
+        outcome = None
+        try:
+            outcome = _outcome(self._kind, catalog, final.filepath)
+        finally:
+            self._version.close(finished=outcome is not None and not outcome.failures)
+        print(outcome.summary)
+        if outcome.failures:
+            raise UserError(
+                "\n".join([*outcome.failures, "The rest is saved. The same command tries again."])
+            )
+        for dataset in datasets.values():
+            if isinstance(dataset, CheckpointDataset):
+                dataset.filepath.unlink(missing_ok=True)
+        parameters = self._context.parameters
+        if parameters.mlflow.uri:
+            name = f"{parameters.run.name}/{self._version.folder.name}"
+            record = parameters.for_the_record(self._kind)
+            log_run(parameters.mlflow, name, record, outcome.metrics, [final.filepath])
 
-            print(console_summary(catalog.load("metrics"), datasets["report"].filepath))
+
+class _Outcome(NamedTuple):
+    summary: str
+    metrics: dict[str, dict[str, float]]
+    failures: Sequence[str] = ()
+
+
+def _outcome(kind: str, catalog: DataCatalog, final: Path) -> _Outcome:
+    """It imports late, so that a rejected parameter waits for neither pandas nor plotly."""
+    if kind == "tuning":
+        from mtaw.study import tuning
+
+        trials = catalog.load("tuning_trials")
+        summary = f"{tuning.console_summary(trials)}\n\nTo use the best, add: --params-file {final}"
+        return _Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]})
+    from mtaw.evaluation.report import console_summary
+
+    metrics = catalog.load("study_metrics" if kind == "experiments" else "metrics")
+    return _Outcome(console_summary(metrics, final), metrics["test"], metrics.get("failures", ()))
+
+
+def _kind_of_run(pipeline_names: list[str] | None) -> str:
+    kinds = {name if name in FINAL_DATASETS else "training" for name in pipeline_names or [""]}
+    if len(kinds) > 1:
+        raise UserError("The experiments and tuning pipelines each need a command of their own.")
+    return kinds.pop()
 
 
 def _run_datasets(catalog: DataCatalog) -> dict[str, RunDataset]:

@@ -1,10 +1,11 @@
-"""The syntax of `--params`."""
+"""The syntax of `--params` and `--params-file`."""
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TextIO
 
 import yaml
+from omegaconf import OmegaConf
 
 from mtaw.errors import UserError
 
@@ -35,6 +36,17 @@ def parse_overrides(options: Iterable[str]) -> dict[str, Any]:
                     raise UserError(f"--params gives {group} a value, and also sets {match[1]}.")
             level[name] = _parse_value(match[2].strip())
     return overrides
+
+
+def with_file(file: TextIO, overrides: dict[str, Any]) -> Any:
+    """The parameters in a YAML file, over which `overrides` win."""
+    try:
+        parameters = yaml.safe_load(file)
+    except UnicodeDecodeError:
+        raise UserError(f"{file.name} is not UTF-8 text.") from None
+    if not isinstance(parameters, dict):
+        raise UserError(f"{file.name} holds no parameters, such as `loss: {{gamma: 6}}`.")
+    return OmegaConf.to_container(OmegaConf.merge(parameters, overrides))
 
 
 def _parse_value(text: str) -> Any:

@@ -1,9 +1,9 @@
 """All of a run's parameters, checked before any work starts."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic_core import ErrorDetails
@@ -16,7 +16,9 @@ from mtaw.data.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import digest
 from mtaw.models.config import MODELS, ModelConfig
-from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
+from mtaw.tracking import MlflowConfig
+from mtaw.training.config import RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
 
 
 @dataclass(frozen=True)
@@ -35,33 +37,116 @@ class Parameters:
     model: ModelConfig = field(default_factory=ModelConfig)
     loss: LossConfig = field(default_factory=LossConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    experiments: ExperimentsConfig = field(default_factory=ExperimentsConfig)
+    tuning: TuningConfig = field(default_factory=TuningConfig)
+    mlflow: MlflowConfig = field(default_factory=MlflowConfig)
 
-    def for_the_record(self) -> dict[str, Any]:
-        """As a run's files show them: without what may hold a password."""
+    def for_the_record(self, kind: str = "training") -> dict[str, Any]:
+        """What this kind of run reads, without what may hold a password."""
         settings = asdict(self)
         settings["data"]["path"] = self.data.path and without_credentials(self.data.path)
         del settings["engine"]["spark"]
-        return settings
+        recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
+        settings["recipes"] = {name: recipes[name] for name in self.experiments.models}
+        settings["tuning"]["spaces"] = {self.model.name: spaces.get(self.model.name, {})}
+        unread = {
+            "training": ("recipes", "experiments", "tuning"),
+            "experiments": (*RECIPE_GROUPS, "tuning"),
+            "tuning": ("recipes", "experiments"),
+        }[kind]
+        return {key: value for key, value in settings.items() if key not in (*unread, "mlflow")}
 
-    def fingerprint(self) -> str:
-        """Equal for two runs only if they have the same data, settings and release."""
-        settings = asdict(self)
+    def fingerprint(self, kind: str) -> str:
+        """Equal for two runs only if they have the same kind, data, settings and release."""
+        settings = self.for_the_record(kind)
         del settings["data"]["path"]  # the data's content counts, not its place
         del settings["engine"]  # all give the same tables
         return digest([__version__, source_digest(self.data), settings])
 
 
+_ADAPTER = TypeAdapter(Parameters)
+
+
 def parse_parameters(raw: dict[str, Any]) -> Parameters:
+    """Each model gets its own recipe, over which the user's `model`, `loss` and `training` win."""
+    parameters = _validate({**raw, "experiments": _as_lists(raw.get("experiments", {}))})
+    _require_models("model.name", [parameters.model.name])
+    _require_models("recipes", parameters.recipes)
+    _require_models("tuning.spaces", parameters.tuning.spaces)
+    _check_study(parameters.experiments)
+
+    given = {
+        group: {key: getattr(getattr(parameters, group), key) for key in raw.get(group, {})}
+        for group in RECIPE_GROUPS
+    }
+    recipes = {
+        name: parameters.recipes.get(name, Recipe()).but(**given).but(model={"name": name})
+        for name in MODELS
+    }
+    spaces = {
+        name: _parse_space(f"tuning.spaces.{name}", space, given)
+        for name, space in parameters.tuning.spaces.items()
+    }
+    return replace(
+        parameters,
+        **vars(recipes[parameters.model.name]),
+        recipes=recipes,
+        tuning=replace(parameters.tuning, spaces=spaces),
+    )
+
+
+def _validate(raw: dict[str, Any], where: str = "") -> Parameters:
     try:
-        parameters = TypeAdapter(Parameters).validate_python(raw)
+        return _ADAPTER.validate_python(raw)
     except ValidationError as error:
-        raise UserError("\n".join(map(_explain, error.errors()))) from None
-    if parameters.model.name not in MODELS:
-        raise UserError(
-            f"model.name: there is no model {parameters.model.name!r}. "
-            f"Choose from {', '.join(MODELS)}."
-        )
-    return parameters
+        raise UserError("\n".join(where + _explain(cause) for cause in error.errors())) from None
+
+
+def _as_lists(experiments: Any) -> Any:
+    """So that `experiments.seeds:0` and `experiments.models:mtaw,narm` need no brackets."""
+    if not isinstance(experiments, dict):
+        return experiments
+    return experiments | {
+        key: [] if value is None else [part.strip() for part in str(value).split(",")]
+        for key, value in experiments.items()
+        if key in ("models", "seeds", "gammas") and not isinstance(value, list | tuple)
+    }
+
+
+def _require_models(key: str, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in MODELS:
+            raise UserError(f"{key}: there is no model {name!r}. Choose from {', '.join(MODELS)}.")
+
+
+def _check_study(study: ExperimentsConfig) -> None:
+    _require_models("experiments.models", study.models)
+    if not study.models or not study.seeds:
+        raise UserError("experiments.models and experiments.seeds each need at least one value.")
+    for seed in study.seeds:
+        _validate({"training": {"seed": seed}}, "experiments.seeds: ")
+    for gamma in study.gammas:
+        _validate({"loss": {"gamma": gamma}}, "experiments.gammas: ")
+
+
+def _parse_space(key: str, space: Space, given: dict[str, dict[str, Any]]) -> Space:
+    """With its values in their own types, and without the settings that the user has fixed."""
+
+    def typed(group: str, name: str, value: Any) -> Any:
+        parameters = _validate({group: {name: value}}, f"{key}: ")
+        if group not in RECIPE_GROUPS or name == "name":
+            raise UserError(f"{key}: {group}.{name} cannot be searched.")
+        return getattr(getattr(parameters, group), name)
+
+    return {
+        group: {
+            name: [typed(group, name, value) for value in values]
+            for name, values in settings.items()
+            if values and name not in given.get(group, {})
+        }
+        for group, settings in space.items()
+    }
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -72,7 +157,7 @@ def _explain(error: ErrorDetails) -> str:
             key += f".{name}"
         return f"Unknown parameter {key}. Did you mean {_nearest_key(key)}?"
     if error["type"] == "dataclass_type":
-        members = [name for name in parameter_keys() if name.startswith(f"{key}.")]
+        members = [name for name in _keys_beside(key) if name.startswith(f"{key}.")]
         return f"{key} is a group of parameters. Set one of {', '.join(members)}."
     if error["type"] == "string_pattern_mismatch":
         return f"{key} may hold only letters, digits, '_', '-' and '.', but is {value!r}."
@@ -80,16 +165,24 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _nearest_key(key: str) -> str:
-    keys = list(parameter_keys())
+    keys = _keys_beside(key)
     same_ending = [name for name in keys if name.split(".")[-1] == key.lower().split(".")[-1]]
     return get_close_matches(key.lower(), same_ending or keys, n=1, cutoff=0)[0]
 
 
+def _keys_beside(key: str) -> list[str]:
+    match key.split("."):
+        case ["recipes", model, *_]:
+            return list(parameter_keys(Recipe, f"recipes.{model}."))
+        case _:
+            return list(parameter_keys())
+
+
 def parameter_keys(config: Any = Parameters, prefix: str = "") -> Iterator[str]:
-    """Every valid key, such as `loss.gamma`."""
+    """Every valid key, such as `loss.gamma`. A mapping, such as `recipes`, counts as one."""
     for setting in fields(config):
         group = next(filter(is_dataclass, (setting.type, *get_args(setting.type))), None)
-        if group:
+        if group and get_origin(setting.type) is not dict:
             yield from parameter_keys(group, f"{prefix}{setting.name}.")
         else:
             yield prefix + setting.name

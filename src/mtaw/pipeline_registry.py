@@ -2,7 +2,15 @@
 
 from kedro.pipeline import Pipeline
 
-from mtaw.pipelines import augmentation, evaluation, ingestion, sessions, training
+from mtaw.pipelines import (
+    augmentation,
+    evaluation,
+    experiments,
+    ingestion,
+    sessions,
+    training,
+    tuning,
+)
 
 
 def register_pipelines() -> dict[str, Pipeline]:
@@ -17,4 +25,6 @@ def register_pipelines() -> dict[str, Pipeline]:
         "augmentation": to_examples,
         "training": to_report,
         "evaluation": to_report,
+        "experiments": to_examples + experiments.create_pipeline(),
+        "tuning": to_examples + tuning.create_pipeline(),
     }

@@ -18,6 +18,8 @@ from mtaw.files import atomic_write
 FORMAT_VERSION = 1
 REPORTING_LAYER = "08_reporting"
 RECORD_FILE = "run.json"
+# The kinds of run, by the name of their pipeline, and the dataset that each writes last.
+FINAL_DATASETS = {"training": "report", "experiments": "study_report", "tuning": "tuned_parameters"}
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,13 @@ class RunVersions:
     def __init__(self, data_folder: Path, name: str) -> None:
         self._folder = data_folder / REPORTING_LAYER / name
 
-    def to_read(self) -> str | None:
-        """The latest finished version or, if none has finished, the latest one."""
-        folders = self._latest_first()
-        finished = [folder for folder in folders if _read_record(folder)["finished"]]
-        return next((folder.name for folder in finished or folders), None)
+    def to_read(self, kind: str) -> str | None:
+        """The latest finished version of this kind or, if there is none, the latest of any."""
+        records = {folder.name: _read_record(folder) for folder in self._latest_first()}
+        finished = (v for v, r in records.items() if r["finished"] and r["kind"] == kind)
+        return next(finished, next(iter(records), None))
 
-    def open(self, fingerprint: str, parameters: dict[str, Any]) -> OpenVersion:
+    def open(self, kind: str, fingerprint: str, parameters: dict[str, Any]) -> OpenVersion:
         """Take up an unfinished version with this fingerprint, or start a new one."""
         for folder in self._latest_first():
             if _is_resumable(folder, fingerprint) and (lock := _try_lock(folder)):
@@ -56,7 +58,7 @@ class RunVersions:
         lock = _try_lock(folder)
         assert lock, "no other run sees a folder until it has a record"
         record = {"format_version": FORMAT_VERSION, "finished": False, "fingerprint": fingerprint}
-        _write_record(folder, record | {"parameters": parameters})
+        _write_record(folder, record | {"kind": kind, "parameters": parameters})
         return OpenVersion(folder, resumed=False, lock=lock)
 
     def _latest_first(self) -> list[Path]:
@@ -78,7 +80,7 @@ def _try_lock(folder: Path) -> BaseFileLock | None:
 
 
 def _read_record(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / RECORD_FILE).read_text(encoding="utf-8"))
+    return {"kind": "training"} | json.loads((folder / RECORD_FILE).read_text(encoding="utf-8"))
 
 
 def _write_record(folder: Path, record: dict[str, Any]) -> None:

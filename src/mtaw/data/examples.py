@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from mtaw.files import array_digest
+
 if TYPE_CHECKING:
     from mtaw.data.table import Table
 
@@ -44,6 +46,26 @@ class Examples:
     @property
     def targets(self) -> np.ndarray:
         return self.clicks[self.ends]
+
+    @property
+    def sessions(self) -> np.ndarray:
+        """Each example's session, counted from 0."""
+        return np.unique(self.ends - self.lengths, return_inverse=True)[1]
+
+    def session_clicks(self) -> tuple[np.ndarray, np.ndarray]:
+        """The session and the item of each click that is part of an example, in order.
+
+        >>> examples = Examples.from_sessions([[7, 8], [6], [4, 5]])
+        >>> [part.tolist() for part in examples.session_clicks()]
+        [[0, 0, 1, 1], [7, 8, 4, 5]]
+        """
+        is_last = np.diff(self.sessions, append=-1) != 0
+        sizes = self.lengths[is_last] + 1
+        places = np.repeat(self.ends[is_last] + 1 - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+        return np.repeat(np.arange(len(sizes)), sizes), self.clicks[places]
+
+    def digest(self) -> str:
+        return array_digest(self.clicks, self.ends, self.lengths)
 
     def thinned(self, most: int) -> Self:
         """At most this many of them, chosen at random but always alike."""

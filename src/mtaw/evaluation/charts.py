@@ -5,6 +5,8 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from mtaw.evaluation.metrics import PAPER_METRICS
+
 COLOURS = ["#1f6fb2", "#d9822b", "#6b7785", "#2e8b57"]
 LAYOUT = {"template": "plotly_white", "height": 340, "margin": {"l": 50, "r": 20, "t": 40, "b": 50}}
 
@@ -29,7 +31,7 @@ def learning_curves(history: dict[str, Any]) -> go.Figure:
 
 
 def model_comparison(metrics: dict[str, Any]) -> go.Figure:
-    names = ["P@10", "MRR@10", "P@20", "MRR@20"]
+    names = PAPER_METRICS
     bars = [
         go.Bar(name=model, x=names, y=[scores[name] for name in names], texttemplate="%{y:.1f}")
         for model, scores in metrics["test"].items()

@@ -3,6 +3,7 @@
 import numpy as np
 
 CUTOFFS = (10, 20)
+PAPER_METRICS = ("P@10", "MRR@10", "P@20", "MRR@20")
 
 
 def ranking_metrics(
@@ -17,11 +18,17 @@ def ranking_metrics(
     >>> [round(metrics[name], 2) for name in ("P@10", "MRR@10", "NDCG@10", "Coverage@10")]
     [50.0, 16.67, 25.0, 50.0]
     """
-    metrics = {}
+    scores = example_scores(top_items, targets)
+    metrics: dict[str, float] = {}
     for k in CUTOFFS:
-        ranks = np.nonzero(top_items[:, :k] == targets[:, None])[1] + 1
-        metrics[f"P@{k}"] = len(ranks) / len(targets)
-        metrics[f"MRR@{k}"] = (1 / ranks).sum() / len(targets)
-        metrics[f"NDCG@{k}"] = (1 / np.log2(1 + ranks)).sum() / len(targets)
+        metrics |= {f"{name}@{k}": scores[f"{name}@{k}"].mean() for name in ("P", "MRR", "NDCG")}
         metrics[f"Coverage@{k}"] = len(np.unique(top_items[:, :k])) / item_count
     return {name: 100 * float(value) for name, value in metrics.items()}
+
+
+def example_scores(top_items: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+    """What each example adds to those means, from 0 to 1."""
+    hits = top_items == targets[:, None]
+    ranks = np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf)
+    gains = {"P": 1.0, "MRR": 1 / ranks, "NDCG": 1 / np.log2(1 + ranks)}
+    return {f"{name}@{k}": (ranks <= k) * gain for k in CUTOFFS for name, gain in gains.items()}

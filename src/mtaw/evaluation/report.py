@@ -16,16 +16,19 @@ def render_report(
     curves: go.Figure,
     settings: dict[str, Any],
 ) -> str:
+    charts = {"comparison": chart_html(comparison), "curves": chart_html(curves)}
+    template = "evaluation/report.html.jinja"
+    return render_page(template, settings, metrics=metrics, rows=rows, **charts)
+
+
+def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
     templates = Environment(
-        loader=PackageLoader("mtaw.evaluation", "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("mtaw", "."), autoescape=True, undefined=StrictUndefined
     )
-    return templates.get_template("report.html.jinja").render(
-        metrics=metrics,
-        rows=rows,
-        comparison=_chart_html(comparison),
-        curves=_chart_html(curves),
+    return templates.get_template(template).render(
         settings=pd.json_normalize(settings).to_dict("records")[0],
         plotly_js=get_plotlyjs(),
+        **content,
     )
 
 
@@ -39,5 +42,5 @@ def console_summary(metrics: dict[str, Any], report: Path) -> str:
     )
 
 
-def _chart_html(figure: go.Figure) -> str:
+def chart_html(figure: go.Figure) -> str:
     return figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False})

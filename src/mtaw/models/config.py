@@ -7,6 +7,20 @@ from mtaw.config import limited
 
 MODELS = {
     "mtaw": "mtaw.models.mtaw:MTAW",
+    "mtaw_paper": "mtaw.models.mtaw:MTAW",  # its recipe has the paper's own settings
+    "fpmc": "mtaw.models.fpmc:FPMC",
+    "gru4rec": "mtaw.models.gru4rec:GRU4Rec",
+    "narm": "mtaw.models.narm:NARM",
+    "stamp": "mtaw.models.stamp:STAMP",
+    "sasrec": "mtaw.models.sasrec:SASRec",
+    "nextitnet": "mtaw.models.nextitnet:NextItNet",
+    "sr_gnn": "mtaw.models.sr_gnn:SRGNN",
+    "gc_san": "mtaw.models.gc_san:GCSAN",
+    "gce_gnn": "mtaw.models.gce_gnn:GCEGNN",
+    "s2_dhcn": "mtaw.models.s2_dhcn:S2DHCN",
+    "item_knn": "mtaw.models.item_knn:ItemKNN",
+    "sequential_rules": "mtaw.models.sequential_rules:SequentialRules",
+    "vsknn": "mtaw.models.vsknn:VSKNN",
     "popular": "mtaw.models.popular:Popular",
     "recent_items": "mtaw.models.recent_items:RecentItems",
 }
@@ -18,10 +32,18 @@ class ModelConfig:
     name: str = "mtaw"
     dimension: int = limited(100, ge=2, le=4096)
     window: int = limited(20, ge=1, le=1000)
-    positions: Literal["from_last", "from_first"] = "from_last"
+    positions: Literal["from_last", "from_first", "none"] = "from_last"
     input_residual: bool = True
+    enhance_interests: bool = True
     initial_gain: float = limited(1, gt=0, le=10)
     scale: float = limited(14, gt=0, le=40)
     input_dropout: float = limited(0.3, ge=0, le=0.9)
     interest_dropout: float = limited(0.5, ge=0, le=0.9)
     item_dropout: float = limited(0.2, ge=0, le=0.5)
+    # The rest are the baselines' alone.
+    layers: int = limited(1, ge=1, le=8)
+    dropout: float = limited(0, ge=0, le=0.9)
+    graph_dropout: float = limited(0, ge=0, le=0.9)
+    neighbours: int = limited(100, ge=1, le=5000)
+    reach: int = limited(10, ge=1, le=100)
+    recent_sessions: int = limited(500, ge=1, le=10_000)

@@ -31,6 +31,13 @@ class Dropout(nn.Module):
         return values * kept.div_(1 - self.rate)
 
 
+class Linear(nn.Linear):
+    def forward(self, values: Tensor) -> Tensor:
+        if fused.applies_to(values):
+            return fused.Linear.apply(values, self.weight, self.bias, False)
+        return super().forward(values)
+
+
 class MLP(nn.Sequential):
     """Of `nn.Linear` layers, each of which an `nn.ReLU` may follow."""
 

@@ -26,7 +26,7 @@ def attention(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
 
 
 class MTAW(SoftmaxModel):
-    takes_packed_prefixes = True
+    takes_packed_prefixes = has_bounded_logits = True
 
     def __init__(self, config: ModelConfig, item_count: int) -> None:
         super().__init__(config, item_count)
@@ -48,11 +48,10 @@ class MTAW(SoftmaxModel):
 
     def embed(self, prefixes: Prefixes) -> Tensor:
         """Eq. 1: [B, T, d]."""
-        if self.config.positions == "from_last":
-            positions = prefixes.clicks_back().clamp(min=0)
-        else:
-            positions = prefixes.clicks_before()
-        return self.input_dropout(self.items(prefixes.items) + self.positions(positions))
+        clicks = self.items(prefixes.items)
+        if self.config.positions != "none":
+            clicks = clicks + self.positions(prefixes.positions(self.config.positions))
+        return self.input_dropout(clicks)
 
     def track_interests(self, clicks: Tensor, prefixes: Prefixes) -> Tensor:
         """Eq. 3 and 4: the instant interest at each click, from the clicks up to it. [B, T, d]."""
@@ -63,6 +62,8 @@ class MTAW(SoftmaxModel):
     def enhance_interests(self, interests: Tensor, prefixes: Prefixes) -> Tensor:
         """Eq. 5: the last interest attends over all of them. [B, d]."""
         last = prefixes.at_last_click(interests)
+        if not self.config.enhance_interests:
+            return last.squeeze(1)
         return attention(last, interests, prefixes.visible_from_last_click()).squeeze(1)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from mtaw.data.examples import Examples
-from mtaw.models.base import CountingModel
+from mtaw.models.base import Model
 from mtaw.models.config import ModelConfig
 from mtaw.models.prefixes import Prefixes
 
 
-class Popular(CountingModel):
+class Popular(Model):
     popularity: Tensor  # [N]: 0 for the most clicked item, -1 for the next, and so on
 
     def __init__(self, config: ModelConfig, item_count: int) -> None:
@@ -23,4 +23,11 @@ class Popular(CountingModel):
         self.popularity.copy_(-clicks.argsort(descending=True, stable=True).argsort())
 
     def score(self, groups: Sequence[Prefixes]) -> Tensor:
-        return self.popularity.expand(sum(len(prefixes.lengths) for prefixes in groups), -1)
+        scores = self.popularity.repeat(sum(len(prefixes.lengths) for prefixes in groups), 1)
+        parts = scores.split([len(prefixes.lengths) for prefixes in groups])
+        for part, prefixes in zip(parts, groups, strict=True):
+            self.promote(part, prefixes)
+        return scores
+
+    def promote(self, scores: Tensor, prefixes: Prefixes) -> None:
+        """For models that fill their lists up with popular items: raise the others above 0."""

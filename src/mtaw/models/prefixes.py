@@ -14,6 +14,11 @@ class Prefixes(NamedTuple):
 
     items: Tensor  # [B, T], oldest first; a short row is filled up with its own last item
     lengths: Tensor  # [B]
+    # [B], if the prefixes are nested: several then share the row of `items` that they begin.
+    rows: Tensor | None = None
+
+    def positions(self, counted: str) -> Tensor:
+        return self.clicks_back().clamp(min=0) if counted == "from_last" else self.clicks_before()
 
     def clicks_before(self) -> Tensor:
         """[T]: 0 at a prefix's first click."""
@@ -25,7 +30,21 @@ class Prefixes(NamedTuple):
 
     def at_last_click(self, states: Tensor) -> Tensor:
         """[B, T, d] to [B, 1, d]."""
-        return states.take_along_dim(self.lengths[:, None, None] - 1, dim=1)
+        rows = torch.arange(len(states), device=states.device) if self.rows is None else self.rows
+        places = rows * states.shape[1] + self.lengths - 1
+        return states.flatten(0, 1).index_select(0, places)[:, None]
+
+    def by_prefix(self, states: Tensor) -> Tensor:
+        """From a row for each row of `items`, to one for each prefix: [B, T, d]."""
+        return states if self.rows is None else states.index_select(0, self.rows)
+
+    def is_click(self) -> Tensor:
+        """[B, T]: false at the filling."""
+        return self.clicks_back() >= 0
+
+    def mean(self, states: Tensor) -> Tensor:
+        """[B, T, d] to [B, 1, d]."""
+        return (self.is_click() / self.lengths[:, None])[:, None] @ states
 
     def visible_from_each_click(self) -> "Tensor | Spans":
         """[T, T]: itself and the clicks before it."""
@@ -33,7 +52,7 @@ class Prefixes(NamedTuple):
 
     def visible_from_last_click(self) -> "Tensor | Spans":
         """[B, 1, T]"""
-        return self.clicks_back()[:, None] >= 0
+        return self.is_click()[:, None]
 
 
 class Spans(NamedTuple):

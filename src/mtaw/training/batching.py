@@ -14,6 +14,7 @@ from mtaw.training.team import Team
 
 # One more call of the encoder costs about as much as this many padded clicks.
 GROUP_COST_IN_CLICKS = 400
+CPU = torch.device("cpu")
 
 
 class Batch(NamedTuple):
@@ -30,6 +31,13 @@ def choose_batch_size(wanted: int | None, example_count: int) -> int:
 def epoch_order(example_count: int, recency: float, random: np.random.Generator) -> np.ndarray:
     """A shuffle of examples that are stored oldest first. With `recency`, newer ones tend last."""
     return np.argsort(random.random(example_count) + np.linspace(0, recency, example_count))
+
+
+def session_order(examples: Examples, recency: float, random: np.random.Generator) -> np.ndarray:
+    """The same for whole sessions, each of which keeps its examples together."""
+    sessions = examples.sessions
+    turns = epoch_order(sessions[-1] + 1, recency, random).argsort()
+    return np.argsort(turns[sessions], kind="stable")
 
 
 def batches(
@@ -66,6 +74,25 @@ def packed_batch(examples: Examples, chosen: np.ndarray, window: int) -> Batch:
     places = np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
     prefixes = PackedPrefixes(torch.from_numpy(examples.clicks[places]), torch.from_numpy(lengths))
     return Batch([prefixes], torch.from_numpy(examples.clicks[ends]), chosen)
+
+
+def nested_batch(examples: Examples, chosen: np.ndarray, window: int) -> tuple[Batch, np.ndarray]:
+    """Prefixes that begin at the same click share a row. Also gives their places in `chosen`."""
+    ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
+    starts, rows = np.unique(ends - lengths, return_inverse=True)
+    widths = np.zeros_like(starts)
+    np.maximum.at(widths, rows, lengths)
+    by_width = np.argsort(widths, kind="stable")
+    starts, widths, rows = starts[by_width], widths[by_width], by_width.argsort()[rows]
+    groups, order = [], []
+    for part in _groups(widths, 0, len(widths)):
+        inside = np.flatnonzero((part.start <= rows) & (rows < part.stop))
+        items = _pad(examples.clicks, (starts + widths)[part], widths[part], CPU).items
+        own = torch.from_numpy(lengths[inside]), torch.from_numpy(rows[inside] - part.start)
+        groups.append(Prefixes(items, *own))
+        order.append(inside)
+    places = np.concatenate(order)
+    return Batch(groups, torch.from_numpy(examples.clicks[ends[places]]), chosen[places]), places
 
 
 class DeviceExamples:

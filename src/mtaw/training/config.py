@@ -1,9 +1,10 @@
 """Settings of the loss and the trainer. docs/parameters.md describes each."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self
 
 from mtaw.config import limited
+from mtaw.models.config import ModelConfig
 
 MAX_EXACT_ITEMS = 100_000
 
@@ -13,6 +14,7 @@ class LossConfig:
     gamma: float = limited(2, ge=0, le=20)
     softmax: Literal["auto", "exact", "sampled"] = "auto"
     samples: int = limited(2048, ge=2, le=1_000_000)
+    self_supervision: float = limited(0, ge=0, le=10)
 
     def is_sampled(self, item_count: int) -> bool:
         return self.softmax == "sampled" or (
@@ -28,7 +30,31 @@ class TrainingConfig:
     learning_rate: float = limited(0.008, gt=0, le=1)
     encoder_learning_rate: float | None = limited(None, gt=0, le=1)
     adam_epsilon: float = limited(1e-8, gt=0, le=1)
+    weight_decay: float = limited(0, ge=0, le=1)
+    decay_epochs: int | None = limited(None, ge=1)
+    averaged_epochs: float = limited(0.7, ge=0)
     recency: float = limited(1, ge=0)
     seed: int = limited(0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "int16"] = "auto"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All the settings that make one trained model of the data."""
+
+    model: ModelConfig = field(default_factory=ModelConfig)
+    loss: LossConfig = field(default_factory=LossConfig)
+    training: TrainingConfig = field(default_factory=TrainingConfig)
+
+    def but(self, **groups: dict[str, Any]) -> Self:
+        """A copy with other values.
+
+        >>> Recipe().but(loss={"gamma": 6}).loss.gamma
+        6
+        """
+        changed = {name: replace(getattr(self, name), **new) for name, new in groups.items()}
+        return replace(self, **changed)
+
+
+RECIPE_GROUPS = tuple(group.name for group in fields(Recipe))

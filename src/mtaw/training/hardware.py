@@ -21,6 +21,13 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def describe_device(name: str) -> str:
+    device = choose_device(name)
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+
+
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     has_kernels = device.type == "cpu" and native.library() is not None
     if name == "auto":

@@ -1,6 +1,7 @@
 """What each epoch measured, and which epoch was best."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 # It rewards both a hit and a high rank, where P@20 and MRR@20 peak at different epochs.
 SELECTION_METRIC = "NDCG@20"
@@ -25,6 +26,8 @@ class Epoch:
 class History:
     epochs: list[Epoch] = field(default_factory=list)
     best_epoch: int = 0
+    # Its time ran out, or its last allowed epoch was its best.
+    cap: Literal["epochs", "time"] | None = None
 
     def add(self, epoch: Epoch) -> None:
         """Without validation, the latest epoch counts as the best."""

@@ -1,7 +1,8 @@
-"""The Adaptive Weight loss (Eq. 7)."""
+"""The Adaptive Weight loss (Eq. 7), and the second loss of S²-DHCN."""
 
 import math
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -13,7 +14,6 @@ def adaptive_weight_loss(log_odds: Tensor, gamma: float, shares: Tensor | None =
     loss and its gradient then stay finite for every γ, even as p nears 1. `shares` are the
     examples' weights in the mean, if they are not equal.
 
-    >>> import torch
     >>> p = torch.tensor([0.25])
     >>> round(adaptive_weight_loss(p.logit(), gamma=2).item(), 4)  # 1.5² × log 4
     3.1192
@@ -22,3 +22,14 @@ def adaptive_weight_loss(log_odds: Tensor, gamma: float, shares: Tensor | None =
     weight = (gamma * (math.log(2) + log_1_minus_p)).exp()
     losses = -weight * log_p
     return losses.mean() if shares is None else losses @ shares
+
+
+def self_supervised_loss(view: Tensor, second_view: Tensor, shares: Tensor) -> Tensor:
+    """Two views of a session should agree, and not when one has its rows and columns shuffled.
+
+    It counts for 100 examples, as in S²-DHCN's batches, so that the authors' weights carry over.
+    """
+    rows, columns = (torch.randperm(size, device=view.device) for size in view.shape)
+    shuffled = view.index_select(0, rows).index_select(1, columns)
+    real, false = ((first * second_view).sum(dim=1) for first in (view, shuffled))
+    return -100 * (F.logsigmoid(real) + F.logsigmoid(-false)) @ shares

@@ -26,11 +26,16 @@ class Rivals(Protocol):
 
 
 def rivals_for(
-    item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device
+    item_count: int,
+    batch_size: int,
+    dtype: torch.dtype,
+    device: torch.device,
+    *,
+    bounded: bool = False,
 ) -> Rivals:
     if dtype == torch.int16:
         return IntegerRivals()
-    return FloatRivals(item_count, batch_size, dtype, device)
+    return FloatRivals(large_buffer(item_count * batch_size, dtype, device), bounded)
 
 
 def target_log_odds(
@@ -77,23 +82,33 @@ class _TargetLogOdds(torch.autograd.Function):
 class FloatRivals:
     """Three matrix products and one `exp`, in a reused buffer. PyTorch is slower on tiles of it.
 
-    Logits must be bounded, as scaled cosines are, because no maximum is subtracted.
+    Bounded logits, such as scaled cosines, are spared the passes that subtract their peak.
     """
 
-    def __init__(self, item_count: int, batch_size: int, dtype: torch.dtype, device: torch.device):
-        self._buffer = large_buffer(item_count * batch_size, dtype, device)
+    def __init__(self, buffer: Tensor, bounded: bool) -> None:
+        self._buffer, self._bounded = buffer, bounded
 
     def summarize(self, sessions: Tensor, items: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         self._exponentials = self._buffer[: len(items) * len(sessions)].view(len(items), -1)
         low_items = items.to(self._buffer.dtype)
         torch.mm(low_items, sessions.to(low_items.dtype).T, out=self._exponentials)
+        self._peaks = 0.0 if self._bounded else _subtract_peaks(self._exponentials, targets)
         totals = _exp_of_rivals(self._exponentials, targets).clamp_(min=1e-30)
-        return totals.log(), (low_items.T @ self._exponentials / totals).T
+        return totals.log() + self._peaks, (low_items.T @ self._exponentials / totals).T
 
     def spread(self, sessions: Tensor, factors: Tensor, log_totals: Tensor) -> Tensor:
         # The division by the totals is done on [B, d], never on the buffer.
-        pulls = (factors * (-log_totals).exp())[:, None] * sessions
+        pulls = (factors * (self._peaks - log_totals).exp())[:, None] * sessions
         return (self._exponentials @ pulls.to(self._buffer.dtype)).to(sessions.dtype)
+
+
+def _subtract_peaks(logits: Tensor, targets: Tensor) -> Tensor:
+    """In place on [N, B]. Returns the highest logit among each example's rivals."""
+    rows = targets[None].clamp(min=0)
+    logits.scatter_(0, rows, logits.gather(0, rows).masked_fill_(targets >= 0, -1e4))
+    peaks = logits.amax(dim=0)
+    logits.sub_(peaks).clamp_(min=-60)  # the floor keeps out slow denormals
+    return peaks.float()
 
 
 def _exp_of_rivals(logits: Tensor, targets: Tensor) -> Tensor:

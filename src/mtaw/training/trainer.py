@@ -26,7 +26,7 @@ from mtaw.training.checkpoint import Checkpoint
 from mtaw.training.config import LossConfig, TrainingConfig
 from mtaw.training.hardware import choose_device, choose_precision, keep_freed_memory
 from mtaw.training.history import Epoch, History
-from mtaw.training.loss import adaptive_weight_loss
+from mtaw.training.loss import adaptive_weight_loss, self_supervised_loss
 from mtaw.training.sampling import SampledSoftmax
 from mtaw.training.softmax import rivals_for, target_log_odds
 from mtaw.training.team import Team, current_team
@@ -61,6 +61,7 @@ class Trainer:
         self.precision = choose_precision(config.precision, self.device)
         self.batch_size = batching.choose_batch_size(config.batch_size, len(examples))
         self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
+        model.fit(examples)
         self.model = model.to(self.device)
         self.average = copy.deepcopy(self.model).eval()  # what is validated and delivered
         self._weights = nn.ModuleDict({"model": self.model, "average": self.average})
@@ -74,14 +75,21 @@ class Trainer:
             math.ceil(self.batch_size / self.team.size),
             self.precision,
             self.device,
+            bounded=model.has_bounded_logits,
         )
-        self.updates = Updates(self.model, self.average, config, by_row=self.sampler is not None)
+        by_row = self.sampler is not None and not model.mixes_the_item_table
+        self.updates = Updates(self.model, self.average, loss, config, by_row=by_row)
         self._on_device = None
         if fixed_shapes or self.device.type != "cpu":
             self._on_device = batching.DeviceExamples(examples, model.window, self.device)
 
-    def fit(self, checkpoint_path: Path, validate: Validate | None = None) -> History:
-        """Train for `config.epochs`, or until validation stops improving."""
+    def fit(
+        self, checkpoint_path: Path, validate: Validate | None = None, max_seconds: float = math.inf
+    ) -> History:
+        """Train for `config.epochs`, or until validation stops improving.
+
+        An epoch after the first does not start if the passes would then take over `max_seconds`.
+        """
         checkpoint = Checkpoint(checkpoint_path, self._fingerprint())
         history = self._resume(checkpoint)
         logger.info("Training %s", self.describe())
@@ -93,6 +101,10 @@ class Trainer:
             len(history.epochs) < self.config.epochs
             and history.epochs_since_best < self.config.patience
         ):
+            times = [epoch.seconds for epoch in history.epochs]
+            if times and sum(times) + np.mean(times) > max_seconds:
+                history.cap = "time"
+                break
             number, start = len(history.epochs) + 1, time.perf_counter()
             loss = self.train_epoch(self.team.announce(number))
             seconds = time.perf_counter() - start
@@ -100,6 +112,8 @@ class Trainer:
             checkpoint.save(self.state(), history)
             logger.info("%s", history.epochs[-1])
         self.team.announce(None)
+        if validate and history.best_epoch == self.config.epochs:
+            history.cap = "epochs"
         return history
 
     def describe(self) -> str:
@@ -123,6 +137,7 @@ class Trainer:
             mininterval=0.5 if sys.stderr.isatty() else 30,  # spare a log file
         )
         self.model.train()
+        self.updates.start_epoch(number)
         total = torch.zeros((), dtype=torch.float64, device=self.device)
         with progress:
             for done, step in enumerate(progress, start=1):
@@ -142,7 +157,11 @@ class Trainer:
         """An epoch's steps. All its randomness follows from the seed and its number."""
         random = np.random.default_rng([self.config.seed, epoch])
         torch.manual_seed(random.integers(2**62).item() + self.team.rank)
-        order = batching.epoch_order(len(self.examples), self.config.recency, random)
+        nests = self.model.takes_nested_prefixes
+        if nests:
+            order = batching.session_order(self.examples, self.config.recency, random)
+        else:
+            order = batching.epoch_order(len(self.examples), self.config.recency, random)
         chosen, shares = batching.plan_epoch(order, self.batch_size, self.team)
         chances = torch.as_tensor(random.random(len(chosen)), device=self.device)
         if self._on_device:
@@ -155,6 +174,9 @@ class Trainer:
         for rows, of_rows, chance in zip(chosen, shares, chances, strict=True):
             if packs:
                 batch = batching.packed_batch(examples, rows, window)
+            elif nests:
+                batch, places = batching.nested_batch(examples, rows, window)
+                of_rows = of_rows[places]
             else:
                 by_length = batching.by_length(examples, rows)
                 batch = batching.sorted_batch(examples, rows[by_length], window, self.device)
@@ -166,6 +188,7 @@ class Trainer:
         self.model.zero_grad()
         groups, targets, _ = step.batch
         with gradients_by_row(self.model.items):
+            self.model.refresh()
             sessions = self.model.encode(groups)
             if self.sampler:
                 odds = self.sampler.target_log_odds(
@@ -174,6 +197,9 @@ class Trainer:
             else:
                 odds = target_log_odds(self.rivals, sessions, self.model.item_vectors(), targets)
             loss = adaptive_weight_loss(odds, self.loss.gamma, step.shares)
+            weight = self.loss.self_supervision * 2**self.loss.gamma  # in step with the AW loss
+            if weight and (second_view := self.model.second_view(groups)) is not None:
+                loss = loss + weight * self_supervised_loss(sessions, second_view, step.shares)
             loss.backward()
         self.team.add_up_gradients(self.model)
         return loss.detach()
@@ -199,7 +225,7 @@ class Trainer:
         config = replace(self.config, device="auto", precision="auto")
         settings = [asdict(config) for config in (self.model.config, self.loss, config)]
         weights = [value.cpu().numpy() for value in self.model.state_dict().values()]
-        return digest([settings, array_digest(*vars(self.examples).values(), *weights)])
+        return digest([settings, self.examples.digest(), array_digest(*weights)])
 
 
 def follow(team: Team) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, cast
 
 import torch
@@ -10,10 +11,9 @@ from torch import Tensor, nn
 
 from mtaw import native
 from mtaw.models.base import SoftmaxModel
-from mtaw.training.config import TrainingConfig
+from mtaw.training.config import LossConfig, TrainingConfig
 
 STEPS_BETWEEN_AVERAGES = 8  # averaging is a pass over every weight
-AVERAGED_EPOCHS = 0.7
 SQUARE_DECAY = 0.999  # Adam's second beta
 
 
@@ -31,6 +31,8 @@ def gradients_by_row(table: nn.Embedding) -> Iterator[None]:
 
     with table.register_forward_hook(detach):
         yield
+    if not lookups:
+        return
     rows = torch.cat([rows.flatten() for rows, _ in lookups])
     gradients = torch.cat([cast(Tensor, vectors.grad).flatten(0, -2) for _, vectors in lookups])
     if table.weight.grad is None:
@@ -46,20 +48,43 @@ class Updates:
     """Adam. With `by_row`, the item table is left to `RowUpdates`."""
 
     def __init__(
-        self, model: SoftmaxModel, average: SoftmaxModel, config: TrainingConfig, *, by_row: bool
+        self,
+        model: SoftmaxModel,
+        average: SoftmaxModel,
+        loss: LossConfig,
+        config: TrainingConfig,
+        *,
+        by_row: bool,
     ) -> None:
+        # The AW loss multiplies gradients by about 2^γ. What is set against them must follow.
+        self._config = config = replace(
+            config,
+            adam_epsilon=config.adam_epsilon * 2**loss.gamma,
+            weight_decay=config.weight_decay * 2**loss.gamma,
+        )
         table = model.items.weight
         encoder = [weight for weight in model.parameters() if weight is not table]
         groups = [{"params": encoder, "lr": config.encoder_learning_rate or config.learning_rate}]
         if not by_row:
             groups.append({"params": [table], "lr": config.learning_rate})
-        self.adam = torch.optim.Adam(groups, eps=config.adam_epsilon, fused=True)
+        self.adam = torch.optim.Adam(
+            groups, eps=config.adam_epsilon, weight_decay=config.weight_decay, fused=True
+        )
+        self._starting_rates = [group["lr"] for group in self.adam.param_groups]
         self.rows = RowUpdates(table, average.items.weight, config) if by_row else None
         self._averaged = [
             (mean, weight)
             for mean, weight in zip(average.parameters(), model.parameters(), strict=True)
             if weight is not table or not by_row
         ]
+
+    def start_epoch(self, number: int) -> None:
+        every = self._config.decay_epochs
+        factor = 0.1 ** ((number - 1) // every) if every else 1
+        for group, rate in zip(self.adam.param_groups, self._starting_rates, strict=True):
+            group["lr"] = rate * factor
+        if self.rows:
+            self.rows.learning_rate = self._config.learning_rate * factor
 
     @torch.no_grad()
     def step(self) -> None:
@@ -70,12 +95,12 @@ class Updates:
     @torch.no_grad()
     def average(self, steps_so_far: int, steps_per_epoch: int) -> None:
         # The span starts short, so that the starting weights are soon forgotten.
-        span = min(AVERAGED_EPOCHS * steps_per_epoch, steps_so_far / 5)
+        span = min(self._config.averaged_epochs * steps_per_epoch, steps_so_far / 5)
         share = STEPS_BETWEEN_AVERAGES / (STEPS_BETWEEN_AVERAGES + span)
         for mean, weight in self._averaged:
             mean.lerp_(weight, share)
         if self.rows:
-            self.rows.log_decay += math.log1p(-share)
+            self.rows.log_decay += math.log1p(-share) if span else -100  # exp(-100) is as 0
 
     def end_epoch(self) -> None:
         if self.rows:
@@ -117,6 +142,7 @@ class RowUpdates(nn.Module):
     def __init__(self, table: Tensor, average: Tensor, config: TrainingConfig) -> None:
         super().__init__()
         self._weights, self._config = (table, average), config
+        self.learning_rate = config.learning_rate
         self.register_buffer("squares", torch.zeros_like(table))
         for name in ("steps", "log_decay"):
             self.register_buffer(name, table.new_zeros((), dtype=torch.float64))
@@ -131,10 +157,12 @@ class RowUpdates(nn.Module):
         rows, order = table.grad._indices()[0].sort(stable=True)
         self.steps += 1
         correction = 1 / (1 - SQUARE_DECAY**self.steps)
-        rate, epsilon = float(self._config.learning_rate), float(self._config.adam_epsilon)
+        rate, epsilon = float(self.learning_rate), float(self._config.adam_epsilon)
         if native.can_take(table):
             rows, counts = rows.unique_consecutive(return_counts=True)
             starts = nn.functional.pad(counts.cumsum(0), (1, 0))
+            if self._config.weight_decay:
+                gradients.index_add_(0, order[starts[:-1]], self._weight_decay(rows))
             native.call(
                 "update_rows",
                 *(len(rows), table.shape[1], rows, starts, order, gradients.contiguous()),
@@ -145,6 +173,8 @@ class RowUpdates(nn.Module):
         # Each copy of a row gets the row's whole gradient, so shapes stay fixed and writes agree.
         first_copy = torch.searchsorted(rows, rows)
         summed = torch.zeros_like(gradients).index_add_(0, first_copy, gradients[order])[first_copy]
+        if self._config.weight_decay:
+            summed += self._weight_decay(rows)
         square_decays, average_decays = (decays[:, None] for decays in self._decays(rows))
         squares = self.squares[rows].mul_(square_decays)
         self.squares.index_copy_(0, rows, squares.addcmul_(summed, summed, value=1 - SQUARE_DECAY))
@@ -161,6 +191,11 @@ class RowUpdates(nn.Module):
             table, -(self.log_decay - self.log_decay_at_last_use).expm1().float()[:, None]
         )
         self.log_decay_at_last_use.copy_(self.log_decay)
+
+    def _weight_decay(self, rows: Tensor) -> Tensor:
+        """Its gradient over all the steps since each row's last use."""
+        missed = (self.steps - self.steps_at_last_use[rows]).float()[:, None]
+        return self._weights[0].index_select(0, rows).mul_(self._config.weight_decay * missed)
 
     def _decays(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Of the squares and of the average, since each row's last use, which becomes now."""

@@ -1,5 +1,4 @@
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +7,10 @@ from mtaw.data.table import Table
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.models import build_model
 from mtaw.models.config import BASELINES, ModelConfig
-from mtaw.training.config import LossConfig, TrainingConfig
-from mtaw.training.history import History
+from mtaw.training.config import LossConfig, Recipe, TrainingConfig
 
 if TYPE_CHECKING:
     from mtaw.training.storage import TrainedModel
-
-MAX_VALIDATED = 50_000  # enough examples to tell epochs apart, as each ranks the whole catalogue
 
 
 def choose_epochs(
@@ -26,17 +22,11 @@ def choose_epochs(
     loss: LossConfig,
     training: TrainingConfig,
 ) -> dict[str, Any]:
-    """Train without the validation sessions, until the model stops improving on them."""
-    from mtaw.evaluation.ranking import evaluate
-    from mtaw.models.base import SoftmaxModel
-    from mtaw.training.trainer import Trainer
+    from mtaw.evaluation import protocol
 
-    model = build_model(config, len(vocabulary.local()), training.seed)
-    if not isinstance(model, SoftmaxModel):
-        return asdict(History())
-    trainer = Trainer(model, Examples.from_tables(train), loss, training)
-    validate = partial(evaluate, examples=Examples.from_tables(validation).thinned(MAX_VALIDATED))
-    return asdict(trainer.fit(checkpoint, validate))
+    examples = Examples.from_tables(train), Examples.from_tables(validation)
+    recipe = Recipe(config, loss, training)
+    return asdict(protocol.choose_epochs(recipe, len(vocabulary.local()), *examples, checkpoint))
 
 
 def train_final_model(
@@ -50,30 +40,19 @@ def train_final_model(
     training: TrainingConfig,
 ) -> "TrainedModel":
     """Train anew on all that precedes the test period, for the chosen number of epochs."""
-    from mtaw.models.base import SoftmaxModel
+    from mtaw.evaluation.protocol import fit_model
     from mtaw.training.storage import TrainedModel
-    from mtaw.training.trainer import Trainer
 
-    model = build_model(config, len(vocabulary.local()), training.seed)
-    if not isinstance(model, SoftmaxModel):
-        return count_clicks(train, validation, vocabulary, config)
-    examples = Examples.from_tables(train, validation)
-    trainer = Trainer(model, examples, loss, replace(training, epochs=history["best_epoch"]))
-    trainer.fit(checkpoint)
-    return TrainedModel(trainer.average, vocabulary_digest(vocabulary))
+    recipe, examples = Recipe(config, loss, training), Examples.from_tables(train, validation)
+    model = fit_model(recipe, len(vocabulary.local()), examples, history["best_epoch"], checkpoint)
+    return TrainedModel(model, vocabulary_digest(vocabulary))
 
 
 def fit_baselines(train: Table, validation: Table, vocabulary: Table) -> list["TrainedModel"]:
-    return [count_clicks(train, validation, vocabulary, ModelConfig(name)) for name in BASELINES]
-
-
-def count_clicks(
-    train: Table, validation: Table, vocabulary: Table, config: ModelConfig
-) -> "TrainedModel":
-    from mtaw.models.base import CountingModel
     from mtaw.training.storage import TrainedModel
 
-    model = build_model(config, len(vocabulary.local()))
-    assert isinstance(model, CountingModel)
-    model.fit(Examples.from_tables(train, validation))
-    return TrainedModel(model, vocabulary_digest(vocabulary))
+    examples, digest = Examples.from_tables(train, validation), vocabulary_digest(vocabulary)
+    models = [build_model(ModelConfig(name), len(vocabulary.local())) for name in BASELINES]
+    for model in models:
+        model.fit(examples)
+    return [TrainedModel(model, digest) for model in models]

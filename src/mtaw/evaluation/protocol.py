@@ -1,0 +1,52 @@
+"""Evaluation rule 1: validation chooses the epochs, and the final model learns from it too.
+
+Single runs, the study and tuning all come through here, and nothing here sees the test set.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mtaw.data.examples import Examples
+from mtaw.evaluation.ranking import evaluate
+from mtaw.models import build_model
+from mtaw.models.base import Model, SoftmaxModel
+from mtaw.training.config import Recipe
+from mtaw.training.history import History
+from mtaw.training.trainer import Trainer
+
+MAX_VALIDATED = 50_000  # enough examples to tell epochs apart, as each ranks the whole catalogue
+
+
+def validate(model: Model, validation: Examples) -> dict[str, float]:
+    return evaluate(model, validation.thinned(MAX_VALIDATED))
+
+
+def choose_epochs(
+    recipe: Recipe,
+    item_count: int,
+    train: Examples,
+    validation: Examples,
+    checkpoint: Path,
+    max_seconds: float = math.inf,
+) -> History:
+    """Train without the validation sessions, until the model stops improving on them."""
+    model = build_model(recipe.model, item_count, recipe.training.seed)
+    if not isinstance(model, SoftmaxModel):
+        return History()
+    trainer = Trainer(model, train, recipe.loss, recipe.training)
+    return trainer.fit(checkpoint, partial(validate, validation=validation), max_seconds)
+
+
+def fit_model(
+    recipe: Recipe, item_count: int, examples: Examples, epochs: int, checkpoint: Path
+) -> Model:
+    """Train anew, for exactly this many epochs."""
+    model = build_model(recipe.model, item_count, recipe.training.seed)
+    if not isinstance(model, SoftmaxModel):
+        model.fit(examples)
+        return model
+    trainer = Trainer(model, examples, recipe.loss, replace(recipe.training, epochs=epochs))
+    trainer.fit(checkpoint)
+    return trainer.average

@@ -1,0 +1,67 @@
+"""Section 3 of the paper: a node for each model and each experiment, then the tables."""
+
+from functools import partial
+
+from kedro.pipeline import Node, Pipeline
+
+from mtaw.models.config import MODELS
+from mtaw.pipelines import evaluation
+from mtaw.pipelines.experiments import report_nodes as nodes
+from mtaw.pipelines.experiments.cell_nodes import cell_runner
+from mtaw.study import plan
+
+EXAMPLES = ["train_examples", "validation_examples", "test_examples"]
+
+
+def create_pipeline() -> Pipeline:
+    summary = evaluation.create_pipeline().only_nodes("describe_data")
+    return summary + Pipeline([*_cell_nodes(), *_report_nodes()], tags="experiments")
+
+
+def _cell_nodes() -> list[Node]:
+    plans = {"gamma": plan.gamma_sweep, "ablation": plan.ablation}
+    plans |= {name: partial(plan.comparison, name) for name in MODELS}
+    inputs = [*EXAMPLES, "vocabulary", "cell_store", "params:recipes", "params:experiments"]
+    return [
+        Node(cell_runner(planned), inputs, f"{name}_cells", name=f"study_{name}")
+        for name, planned in plans.items()
+    ]
+
+
+def _report_nodes() -> list[Node]:
+    cells = [f"{name}_cells" for name in ("gamma", "ablation", *MODELS)]
+    tables = [f"{name}_csv" for name in nodes.TABLES]
+    charts = [f"{name}_chart" for name in nodes.CHARTS]
+    return [
+        Node(
+            nodes.gather_cells,
+            ["data_summary", *EXAMPLES, *cells],
+            "study_results",
+            name="gather_cells",
+        ),
+        Node(
+            nodes.list_predictions,
+            ["study_results", "test_examples", "vocabulary", "cell_store"],
+            "study_predictions",
+            name="list_predictions",
+        ),
+        Node(
+            nodes.measure,
+            ["study_results", "study_predictions"],
+            "study_metrics",
+            name="measure_study",
+        ),
+        Node(nodes.tabulate, ["study_results", *EXAMPLES, "cell_store"], tables, name="tabulate"),
+        Node(
+            nodes.plot,
+            ["table_2_accuracy_csv", "figure_2_gamma_csv", "breakdown_csv"],
+            charts,
+            name="plot_study",
+        ),
+        Node(
+            nodes.write_report,
+            ["study_results", "study_metrics", "parameters", *tables, *charts],
+            [*(f"{name}_latex" for name in nodes.TABLES), "study_report"],
+            name="write_study_report",
+        ),
+    ]

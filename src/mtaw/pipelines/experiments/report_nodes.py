@@ -1,0 +1,139 @@
+"""They import late, as pandas, SciPy and plotly are slow to load."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mtaw.data.examples import Examples
+from mtaw.data.table import Table
+from mtaw.data.vocabulary import item_ids
+from mtaw.evaluation.predictions import metrics_by_model, predictions_table
+from mtaw.parameters import Parameters
+from mtaw.study.plan import is_baseline
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from plotly.graph_objects import Figure
+
+Cells = list[dict[str, Any]]
+Results = dict[str, Any]
+
+TABLES = (
+    "table_1_data",
+    "table_2_accuracy",
+    "table_2_significance",
+    "table_3_efficiency",
+    "figure_2_gamma",
+    "ablation",
+    "breakdown",
+)
+CHARTS = ("accuracy", "gamma", "breakdown")
+
+
+def gather_cells(
+    data: dict[str, Any],
+    train: Table,
+    validation: Table,
+    test: Table,
+    gamma: Cells,
+    ablation: Cells,
+    *models: Cells,
+) -> Results:
+    from mtaw.study.paper import published_for
+
+    sessions, _ = Examples.from_tables(train, validation, test).session_clicks()
+    cells = [cell for of_model in models for cell in of_model]
+    return {
+        "data": data | {"average_length": len(sessions) / (int(sessions[-1]) + 1)},
+        "published": published_for(data),
+        "comparison": sorted(cells, key=lambda cell: not is_baseline(cell["model"])),
+        "gamma": gamma,
+        "ablation": ablation,
+    }
+
+
+def list_predictions(results: Results, test: Table, vocabulary: Table, store: Path) -> Table:
+    """Of each model's first seed."""
+    from mtaw.study.cells import ranked_items
+    from mtaw.study.results import finished, grouped
+
+    models = grouped(finished(results["comparison"]), "model")
+    ranked = {name: ranked_items(store, cells[0]) for name, cells in models.items()}
+    return predictions_table(ranked, Examples.from_tables(test), item_ids(vocabulary))
+
+
+def measure(results: Results, predictions: Table) -> dict[str, Any]:
+    from mtaw.study.results import finished
+
+    trained = [cell for cell in finished(results["comparison"]) if cell["epochs"]]
+    first = sorted(trained, key=lambda cell: is_baseline(cell["model"]))[:1]
+    cells = [cell for part in ("comparison", "gamma", "ablation") for cell in results[part]]
+    failures = (
+        f"{cell['model']} (seed {cell['seed']}, γ={cell['gamma']:g}) failed: {cell['error']}"
+        for cell in cells
+        if "error" in cell
+    )
+    return {
+        "data": results["data"],
+        "test": metrics_by_model(predictions, results["data"]["items"]),
+        "epoch_seconds": [epoch["seconds"] for cell in first for epoch in cell["epochs"]],
+        "failures": list(dict.fromkeys(failures)),
+    }
+
+
+def tabulate(
+    results: Results, train: Table, validation: Table, test: Table, store: Path
+) -> list["DataFrame"]:
+    from mtaw.study import tables
+    from mtaw.study.results import Evidence
+
+    evidence = Evidence(Examples.from_tables(test), store)
+    return [
+        tables.data_statistics(results),
+        tables.accuracy(results),
+        tables.significance(results, evidence),
+        tables.efficiency(results),
+        tables.gamma_sweep(results, evidence),
+        tables.ablation(results, evidence),
+        tables.breakdown(results, evidence, Examples.from_tables(train, validation)),
+    ]
+
+
+def plot(accuracy: "DataFrame", gamma: "DataFrame", breakdown: "DataFrame") -> list["Figure"]:
+    from mtaw.study import charts
+
+    return [charts.accuracy(accuracy), charts.gamma_sweep(gamma), charts.breakdown(breakdown)]
+
+
+def write_report(
+    results: Results, metrics: dict[str, Any], parameters: dict[str, Any], *parts: Any
+) -> list[str]:
+    """From the tables and then the charts, to each table's LaTeX and then the page."""
+    from mtaw.evaluation.report import chart_html, render_page
+
+    tables, charts = _shown(*parts[: len(TABLES)]), map(chart_html, parts[len(TABLES) :])
+    page = render_page(
+        "study/report.html.jinja",
+        Parameters(**parameters).for_the_record("experiments"),
+        results=results,
+        failures=metrics["failures"],
+        tables=tables,
+        charts=dict(zip(CHARTS, charts, strict=True)),
+    )
+    *single, breakdowns = tables.values()
+    return [*(shown.latex() for shown in single), "\n".join(b.latex() for b in breakdowns), page]
+
+
+def _shown(*tables: "DataFrame") -> dict[str, Any]:
+    from mtaw.study import typesetting
+
+    data, accuracy, tests, efficiency, gamma, ablation, breakdown = tables
+    shown = (
+        typesetting.data_statistics(data),
+        typesetting.accuracy(accuracy, tests),
+        typesetting.significance(tests),
+        typesetting.efficiency(efficiency),
+        typesetting.gamma_sweep(gamma),
+        typesetting.ablation(ablation),
+        typesetting.breakdown(breakdown),
+    )
+    return dict(zip(TABLES, shown, strict=True))

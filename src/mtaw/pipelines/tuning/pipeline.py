@@ -1,0 +1,27 @@
+"""Search one model's settings. No node here is given the test examples."""
+
+from kedro.pipeline import Node, Pipeline
+
+from mtaw.pipelines.tuning.nodes import search_settings, write_parameters
+
+
+def create_pipeline() -> Pipeline:
+    data = ["train_examples", "validation_examples", "vocabulary", "cell_store"]
+    recipe = ["params:model", "params:loss", "params:training"]
+    return Pipeline(
+        [
+            Node(
+                search_settings,
+                [*data, "params:tuning", *recipe],
+                "tuning_trials",
+                name="search_on_validation",
+            ),
+            Node(
+                write_parameters,
+                ["tuning_trials", *recipe],
+                "tuned_parameters",
+                name="write_best_parameters",
+            ),
+        ],
+        tags="tuning",
+    )

@@ -1,0 +1,135 @@
+"""Train and test a recipe once, and keep the result for every run that asks for the same.
+
+A result's file is named by a digest of all that decides it: the examples, the settings, the release
+and the source file of the model.
+"""
+
+import inspect
+import json
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock
+
+from mtaw import __version__
+from mtaw.data.examples import Examples
+from mtaw.evaluation import protocol
+from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
+from mtaw.evaluation.ranking import top_items
+from mtaw.files import digest, file_digest
+from mtaw.models.config import MODELS
+from mtaw.training.config import Recipe
+from mtaw.training.hardware import describe_device
+from mtaw.training.storage import read_tensors, write_tensors
+
+logger = logging.getLogger(__name__)
+
+Result = dict[str, Any]  # docs/study.md lists a cell's keys
+
+
+@dataclass(frozen=True)
+class Selections:
+    """What validation says of a recipe. It is given no test set, so tuning cannot see one."""
+
+    folder: Path
+    item_count: int
+    train: Examples
+    validation: Examples
+
+    def key(self, recipe: Recipe, *others: object) -> str:
+        source = Path(inspect.getfile(resolve_name(MODELS[recipe.model.name])))
+        settings = json.loads(json.dumps(asdict(recipe)), parse_int=float)  # 2 is 2.0
+        data = [self.item_count, self.train.digest(), self.validation.digest()]
+        decisive = digest([__version__, file_digest(source), settings, data, others])
+        return f"{recipe.model.name}-{decisive[:24]}"
+
+    def of(self, recipe: Recipe, max_seconds: float = math.inf) -> Result:
+        whole, cut_short = (
+            self.folder / f"{self.key(recipe, limit)}.selection" for limit in (None, max_seconds)
+        )
+        with _working_on(whole) as checkpoint:
+            if cut_short.exists():
+                return read_tensors(cut_short)[1]
+            if whole.exists():
+                result = read_tensors(whole)[1]
+                if sum(epoch["seconds"] for epoch in result["epochs"]) <= max_seconds:
+                    return result
+            result = self._select(recipe, checkpoint, max_seconds)
+            fits = sum(epoch["seconds"] for epoch in result["epochs"]) <= max_seconds
+            write_tensors(whole if fits and result["cap"] != "time" else cut_short, {}, result)
+        return result
+
+    def _select(self, recipe: Recipe, checkpoint: Path, max_seconds: float) -> Result:
+        history = protocol.choose_epochs(
+            recipe, self.item_count, self.train, self.validation, checkpoint, max_seconds
+        )
+        if history.epochs:
+            scores = history.epochs[history.best_epoch - 1].validation
+        else:
+            model = protocol.fit_model(recipe, self.item_count, self.train, 0, checkpoint)
+            scores = protocol.validate(model, self.validation)
+        device = describe_device(recipe.training.device)
+        return asdict(history) | {"validation": scores, "device": device}
+
+
+@dataclass(frozen=True)
+class Cells:
+    selections: Selections
+    before_test: Examples
+    test: Examples
+    max_minutes: float | None
+
+    def run(self, recipe: Recipe) -> Result:
+        """A failure is returned as an `error`, and never kept, so the next run tries again."""
+        name, seed, gamma = recipe.model.name, recipe.training.seed, recipe.loss.gamma
+        label = {"model": name, "seed": seed, "gamma": gamma}
+        logger.info("Cell: %s, seed %d, γ=%g", name, seed, gamma)
+        try:
+            # Half the time chooses the epochs, and the final model needs no more than that.
+            selection = self.selections.of(recipe, 60 * (self.max_minutes or math.inf) / 2)
+            tested = self._tested(recipe, selection["best_epoch"])
+        except Exception as error:
+            logger.error("%s failed, and the study goes on: %s", name, error)
+            return label | {"error": f"{type(error).__name__}: {error}"}
+        return label | selection | tested
+
+    def _tested(self, recipe: Recipe, epochs: int) -> Result:
+        key = self.selections.key(recipe, epochs, self.test.digest())
+        path, item_count = self.selections.folder / f"{key}.cell", self.selections.item_count
+        with _working_on(path) as checkpoint:
+            if path.exists():
+                logger.info("Reusing %s", path.name)
+                return read_tensors(path)[1]
+            model = protocol.fit_model(recipe, item_count, self.before_test, epochs, checkpoint)
+            ranked = top_items(model, self.test, max(CUTOFFS))
+            result = {
+                "test": ranking_metrics(ranked, self.test.targets, item_count),
+                "parameters": sum(weight.numel() for weight in model.parameters()),
+                "recipe": asdict(recipe),
+                "file": path.name,
+            }
+            write_tensors(path, {"top_items": torch.from_numpy(ranked)}, result)
+        return result
+
+
+def ranked_items(folder: Path, cell: Result) -> np.ndarray:
+    """[test examples, 20]"""
+    return read_tensors(folder / cell["file"])[0]["top_items"].numpy()
+
+
+@contextmanager
+def _working_on(path: Path) -> Iterator[Path]:
+    """Wait for any other run that is at it. Yields a checkpoint's place, cleared on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = path.with_suffix(".checkpoint")
+    with FileLock(path.with_name(f".{path.stem}.lock")):
+        yield checkpoint
+        checkpoint.unlink(missing_ok=True)

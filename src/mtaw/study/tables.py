@@ -1,0 +1,130 @@
+"""The study's tables, as numbers. `results` is what `results.json` holds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mtaw.data.examples import Examples
+from mtaw.evaluation.metrics import PAPER_METRICS
+from mtaw.study.cells import Result
+from mtaw.study.paper import MODELS_IN_PAPER
+from mtaw.study.plan import SUBJECT, is_baseline
+from mtaw.study.results import Evidence, finished, grouped, over_seeds
+
+Results = dict[str, Any]
+
+OVER_THE_PAPERS = "improvement over the paper's baselines (%)"
+OVER_ALL = "improvement over all baselines (%)"
+LENGTH_BANDS = {"1": 1, "2 to 3": 3, "4 to 5": 5, "6 to 10": 10, "over 10": np.inf}
+POPULARITY_BANDS = {"top 1%": 0.01, "next 9%": 0.1, "next 40%": 0.5, "rarest half": 1}
+
+
+def data_statistics(results: Results) -> pd.DataFrame:
+    """Table 1."""
+    rows = [{"source": "ours"} | {k: v for k, v in results["data"].items() if k != "source"}]
+    if results["published"]:
+        rows.append({"source": "paper"} | results["published"]["data"])
+    columns = ["source", "train_examples", "test_examples", "items", "average_length"]
+    return pd.DataFrame(rows)[columns]
+
+
+def accuracy(results: Results) -> pd.DataFrame:
+    """Table 2."""
+    published = results["published"].get("accuracy", {})
+    in_paper = [f"{metric} paper" for metric in PAPER_METRICS]
+    rows = {
+        name: over_seeds(cells)
+        | dict(zip(in_paper, published.get(name, [np.nan] * len(in_paper)), strict=True))
+        for name, cells in grouped(results["comparison"], "model").items()
+    }
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    baselines = [name for name in rows if is_baseline(name)]
+    if SUBJECT in rows:
+        for label, rivals, columns in [
+            (OVER_THE_PAPERS, set(baselines) & set(MODELS_IN_PAPER), [*PAPER_METRICS, *in_paper]),
+            (OVER_ALL, baselines, list(PAPER_METRICS)),
+        ]:
+            if rivals:
+                best = table.loc[list(rivals), columns].max()
+                rows[label] = dict(100 * (table[columns].loc[SUBJECT] / best[best > 0] - 1))
+    return pd.DataFrame([{"model": name} | row for name, row in rows.items()])
+
+
+def significance(results: Results, evidence: Evidence) -> pd.DataFrame:
+    """The best baseline is known only after the test, so the correction counts every baseline."""
+    models = grouped(results["comparison"], "model")
+    baselines = {name: cells for name, cells in models.items() if is_baseline(name)}
+    return evidence.compare(models.get(SUBJECT, []), baselines)
+
+
+def efficiency(results: Results) -> pd.DataFrame:
+    """Table 3."""
+    published, rows = results["published"].get("efficiency", {}), []
+    for name, cells in grouped(finished(results["comparison"]), "model").items():
+        if seconds := [epoch["seconds"] for cell in cells for epoch in cell["epochs"]]:
+            paper_seconds, millions = published.get(name, (np.nan, np.nan))
+            epochs = np.mean([cell["best_epoch"] for cell in cells])
+            devices = "; ".join(dict.fromkeys(cell["device"] for cell in cells))
+            ours = np.median(seconds), cells[0]["parameters"], epochs, devices
+            rows.append((name, *ours, paper_seconds, np.round(millions * 1e6)))
+    columns = ["model", "epoch_seconds", "parameters", "epochs", "device"]
+    return pd.DataFrame(rows, columns=[*columns, "epoch_seconds paper", "parameters paper"])
+
+
+def gamma_sweep(results: Results, evidence: Evidence) -> pd.DataFrame:
+    """Figure 2."""
+    return _variants("gamma", grouped(results["gamma"], "gamma"), evidence)
+
+
+def ablation(results: Results, evidence: Evidence) -> pd.DataFrame:
+    whole = grouped(results["comparison"], "model").get(SUBJECT, [])
+    variants = {"whole": whole, "without interest enhancing": results["ablation"]}
+    return _variants("variant", variants if results["ablation"] else {}, evidence)
+
+
+def _variants(key: str, variants: dict[Any, list[Result]], evidence: Evidence) -> pd.DataFrame:
+    """With the adjusted p of each one's difference from the first."""
+    if not variants:
+        return pd.DataFrame(columns=[key, *over_seeds([])])
+    (_, reference), *others = variants.items()
+    tests = evidence.compare(reference, dict(others)).set_index(["against", "metric"])
+    p = tests["adjusted_p"].to_dict()
+    return pd.DataFrame(
+        {key: name}
+        | over_seeds(cells)
+        | {f"{metric} adjusted_p": p.get((name, metric), np.nan) for metric in PAPER_METRICS}
+        for name, cells in variants.items()
+    )
+
+
+def breakdown(results: Results, evidence: Evidence, before_test: Examples) -> pd.DataFrame:
+    """Each model's metrics for each kind of test example."""
+    kinds = _kinds_of_example(evidence.test, before_test, results["data"]["items"])
+    rows = []
+    for name, cells in grouped(finished(results["comparison"]), "model").items():
+        scores = evidence.scores(cells)
+        for by, kind in kinds.items():
+            for group, part in scores.groupby(kind, observed=True):
+                rows.append((by, group, len(part), name, *part.mean()))
+    return pd.DataFrame(rows, columns=["by", "group", "examples", "model", *PAPER_METRICS])
+
+
+def _kinds_of_example(test: Examples, before_test: Examples, items: int) -> dict[str, Any]:
+    clicks = np.bincount(before_test.clicks, minlength=items)
+    share_ahead = np.argsort(-clicks, kind="stable").argsort() / items
+    sessions, clicked = test.session_clicks()
+    seen_before = pd.DataFrame({"session": sessions, "item": clicked}).duplicated().to_numpy()
+    is_repeat = seen_before[np.searchsorted(sessions, test.sessions) + test.lengths]
+    return {
+        "prefix length": pd.cut(
+            test.lengths, [0, *LENGTH_BANDS.values()], labels=list(LENGTH_BANDS)
+        ),
+        "target's popularity": pd.cut(
+            share_ahead[test.targets],
+            [0, *POPULARITY_BANDS.values()],
+            labels=list(POPULARITY_BANDS),
+            right=False,
+        ),
+        "kind of target": pd.Categorical.from_codes(~is_repeat * 1, ["repeated", "new"]),
+    }

@@ -1,0 +1,116 @@
+"""What every model in `MODELS` must do. Numbered tests are of the rules in docs/evaluation.md."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from mtaw.data.examples import Examples
+from mtaw.evaluation import ranking
+from mtaw.evaluation.protocol import fit_model
+from mtaw.evaluation.ranking import recommend, top_items
+from mtaw.models import build_model
+from mtaw.models.base import SoftmaxModel
+from mtaw.models.config import BASELINES, MODELS, ModelConfig
+from mtaw.training.storage import TrainedModel
+from mtaw.training.trainer import Trainer
+from tests.helpers import TINY, gradients_of, random_sessions, scores_of, shipped_recipes
+
+ITEMS = 64  # the last 4 are never clicked
+TRIPLES = [[first, first + 20, first + 40] for first in range(20)]
+NOISE = random_sessions(0, 25, 60)
+TRAINING = Examples.from_sessions([*TRIPLES * 15, *NOISE, [7] * 30])
+QUESTIONS = random_sessions(1, 40, ITEMS)
+
+SOFTMAX_MODELS = [n for n in MODELS if isinstance(build_model(ModelConfig(n), 1), SoftmaxModel)]
+NO_DROPOUT = {name: 0 for name in vars(ModelConfig()) if name.endswith("dropout")}
+
+
+def recipe_of(name):
+    """Its own, with the AW loss, and small enough for a test."""
+    return shipped_recipes()[name].but(
+        model={"dimension": 32, "window": 8},
+        loss={"gamma": 2, "samples": 32},
+        training={"batch_size": 128, "learning_rate": 0.02, "decay_epochs": None, "device": "cpu"},
+    )
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request, tmp_path_factory):
+    checkpoint = tmp_path_factory.mktemp("contract") / "checkpoint"
+    return fit_model(recipe_of(request.param), ITEMS, TRAINING, 15, checkpoint).eval()
+
+
+def test_it_learns_a_planted_pattern(model):
+    lists = recommend(model, [triple[:2] for triple in TRIPLES], k=3).tolist()
+    if model.config.name in BASELINES:  # all that they can learn is which item is popular
+        assert all(7 in items for items in lists)
+    else:
+        assert all(triple[2] in items for triple, items in zip(TRIPLES, lists, strict=True))
+
+
+def test_it_survives_saving_and_loading(model, tmp_path):
+    TrainedModel(model, "digest").save(tmp_path / "model")
+    loaded = TrainedModel.load(tmp_path / "model").for_vocabulary("digest")
+    assert torch.equal(scores_of(loaded, QUESTIONS), scores_of(model, QUESTIONS))
+
+
+def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
+    ranked = top_items(model, Examples.from_sessions(QUESTIONS), k=ITEMS + 5)
+    assert (np.sort(ranked) == np.arange(ITEMS)).all()
+    assert scores_of(model, QUESTIONS).dtype == torch.float32
+
+
+def test_2_each_example_counts_exactly_once(model, monkeypatch):
+    monkeypatch.setattr(ranking, "MAX_BATCH_SIZE", 37)  # leaves a last, smaller batch
+    monkeypatch.setattr("mtaw.models.base.ITEMS_PER_BLOCK", 13)
+    scores = scores_of(model, QUESTIONS)
+    ranked = top_items(model, Examples.from_sessions(QUESTIONS), k=20)
+    chosen = scores.gather(1, torch.from_numpy(ranked).long())
+    torch.testing.assert_close(chosen, scores.topk(20).values, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("prefix", [[0], [63], [0, 1, 0], [5, 5], list(range(11))])
+def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, prefix):
+    alone = scores_of(model, [[*prefix, 20]])[len(prefix) - 1]
+    for rest, others in [([21], []), ([20, 22, 23, 24], []), ([25], QUESTIONS)]:
+        scores = scores_of(model, [prefix + rest, *others])[len(prefix) - 1]
+        torch.testing.assert_close(scores, alone, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_6_a_run_selects_it_by_name_and_reports_both_baselines(project, name):
+    catalog = project.run(TINY, f"model.name:{name},training.epochs:1")
+    assert set(catalog.load("metrics")["test"]) == {name, *BASELINES}
+    for shown in (name, *BASELINES):
+        assert f"<td>{shown}</td>" in catalog.load("report")
+
+
+@cache
+def first_step(name, softmax, precision="float32", *, fixed_shapes=False):
+    recipe = recipe_of(name).but(
+        model=NO_DROPOUT,
+        loss={"softmax": softmax, "samples": ITEMS, "self_supervision": 0},
+        training={"batch_size": 600, "precision": precision},
+    )
+    model, examples = build_model(recipe.model, ITEMS), random_sessions(2, 150, ITEMS, longest=14)
+    trainer = Trainer(
+        model,
+        Examples.from_sessions(examples),
+        recipe.loss,
+        recipe.training,
+        fixed_shapes=fixed_shapes,
+    )
+    loss, gradients = gradients_of(trainer)
+    return loss, torch.cat([gradient.flatten() for gradient in gradients])
+
+
+@pytest.mark.parametrize("name", SOFTMAX_MODELS)
+def test_its_fast_paths_give_the_gradients_of_plain_padded_batches(name):
+    expected_loss, expected = first_step(name, "exact", fixed_shapes=True)
+    for softmax, precision in [("exact", "float32"), ("sampled", "float32"), ("sampled", "auto")]:
+        loss, gradients = first_step(name, softmax, precision)
+        tolerance = 1e-3 if precision == "float32" else 0.05  # which may be bfloat16
+        assert loss == pytest.approx(expected_loss, rel=tolerance)
+        assert (gradients - expected).norm() < tolerance * expected.norm()
