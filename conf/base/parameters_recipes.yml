@@ -7,52 +7,56 @@ recipes:
     training:
       {epochs: 50, patience: 3, batch_size: 100, learning_rate: 0.001, averaged_epochs: 0, recency: 0}
 
+  # The baselines were published with cross-entropy. docs/models.md explains their settings.
   fpmc:
-    model: {input_dropout: 0.3}
-    loss: &baseline_loss {gamma: 0, softmax: sampled}
-    training: {patience: 1, learning_rate: 0.016}
+    model: {input_dropout: 0.5}
+    loss: &plain {gamma: 0, softmax: sampled}
+    training: &quick {epochs: 10, patience: 1, learning_rate: 0.016}
 
   gru4rec:
     model: {input_dropout: 0.3, dropout: 0.3}
-    loss: *baseline_loss
-    training: &baseline_training {patience: 1, learning_rate: 0.008, encoder_learning_rate: 0.004}
+    loss: *plain
+    training: *quick
 
   narm:
     model: {input_dropout: 0.25, dropout: 0.5}
-    loss: *baseline_loss
-    training: *baseline_training
+    loss: *plain
+    training: {<<: *quick, encoder_learning_rate: 0.008}
 
   stamp:
     model: {input_dropout: 0.3}
-    loss: *baseline_loss
-    training: *baseline_training
+    loss: *plain
+    training: *quick
 
   sasrec:
     model: {layers: 2, input_dropout: 0.5, dropout: 0.5}
-    loss: *baseline_loss
-    training: *baseline_training
+    loss: *plain
+    training: {<<: *quick, learning_rate: 0.008, encoder_learning_rate: 0.004}
 
   nextitnet:
     model: {layers: 2, input_dropout: 0.3, dropout: 0.3}
-    loss: *baseline_loss
-    training: *baseline_training
+    loss: *plain
+    training: {<<: *quick, learning_rate: 0.008, encoder_learning_rate: 0.004}
 
   sr_gnn:
     model: {input_dropout: 0.3}
-    loss: *baseline_loss
-    training: *baseline_training
+    loss: *plain
+    training: {<<: *quick, encoder_learning_rate: 0.008}
 
   gc_san:
     model: {input_dropout: 0.3, dropout: 0.3}
-    loss: *baseline_loss
-    training: *baseline_training
+    loss: *plain
+    training: &graph {<<: *quick, encoder_learning_rate: 0.004}
 
   gce_gnn:
-    model: {neighbours: 12, reach: 3, graph_dropout: 0.6, dropout: 0.5}
-    loss: *baseline_loss
-    training: *baseline_training
+    model: {neighbours: 12, reach: 3, graph_dropout: 0.2, dropout: 0.5}
+    loss: *plain
+    training: *graph
 
   s2_dhcn:
     model: {layers: 3, input_dropout: 0}
-    loss: {<<: *baseline_loss, self_supervision: 0.01}
-    training: *baseline_training
+    loss: {<<: *plain, self_supervision: 0.01}
+    training: *graph
+
+  vsknn:
+    model: {neighbours: 500, recent_sessions: 1000}

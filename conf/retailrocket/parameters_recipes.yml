@@ -7,3 +7,9 @@ recipes:
 
   mtaw_paper:
     loss: {gamma: 6}
+
+  fpmc:
+    training: {learning_rate: 0.008}
+
+  s2_dhcn:
+    training: {batch_size: 2048} # saves time

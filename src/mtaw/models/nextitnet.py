@@ -3,7 +3,7 @@ Recommendation", WSDM 2019, with its residual block (b).
 
 Deviations:
 - One item table serves the input and the output, as the parameter count in MTAW's Table 3 implies.
-- The input and the output may have dropout.
+- A layer norm comes before the softmax, and the input and the output may have dropout.
 """
 
 import torch
@@ -22,11 +22,12 @@ KERNEL_WIDTH = 3
 class CausalConvolution(nn.Module):
     """Then a layer norm and a ReLU. On rows this short, a linear layer beats `nn.Conv1d`."""
 
-    def __init__(self, dimension: int, dilation: int) -> None:
+    def __init__(self, dimension: int, dilation: int, gain: float = 1) -> None:
         super().__init__()
         self.lags = range(0, KERNEL_WIDTH * dilation, dilation)
         self.kernel = Linear(KERNEL_WIDTH * dimension, dimension)
         self.layer_norm = nn.LayerNorm(dimension)
+        nn.init.constant_(self.layer_norm.weight, gain)
 
     def forward(self, states: Tensor) -> Tensor:
         earlier = [F.pad(states, (0, 0, lag, 0))[:, : states.shape[1]] for lag in self.lags]
@@ -41,16 +42,16 @@ class NextItNet(SoftmaxModel):
         d = config.dimension
         self.items = embedding(item_count, d)
         dilations = [4 ** (block % 2) for block in range(config.layers)]  # 1, 2, 4, 8, and again
+        quiet = 1 / d**0.5  # so that at first the blocks do not drown the items' own vectors
         self.blocks = nn.ModuleList(
-            nn.Sequential(CausalConvolution(d, dilation), CausalConvolution(d, 2 * dilation))
-            for dilation in dilations
+            nn.Sequential(CausalConvolution(d, step), CausalConvolution(d, 2 * step, quiet))
+            for step in dilations
         )
-        self.output = Linear(d, d)
+        self.layer_norm = nn.LayerNorm(d)
         self.input_dropout, self.dropout = Dropout(config.input_dropout), Dropout(config.dropout)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
-        # Scaled, so that the blocks' normalised outputs do not drown the items.
-        states = self.input_dropout(self.items(prefixes.items) * self.config.dimension**0.5)
+        states = self.input_dropout(self.items(prefixes.items))
         for block in self.blocks:
             states = states + block(states)
-        return self.output(self.dropout(prefixes.at_last_click(states).squeeze(1)))
+        return self.dropout(self.layer_norm(prefixes.at_last_click(states).squeeze(1)))
