@@ -11,52 +11,52 @@ recipes:
   fpmc:
     model: {input_dropout: 0.5}
     loss: &plain {gamma: 0, softmax: sampled}
-    training: &quick {epochs: 10, patience: 1, learning_rate: 0.016}
+    training: {learning_rate: 0.016}
 
   gru4rec:
     model: {input_dropout: 0.3, dropout: 0.3}
     loss: *plain
-    training: *quick
+    training: {learning_rate: 0.016}
 
   narm:
     model: {input_dropout: 0.25, dropout: 0.5}
     loss: *plain
-    training: {<<: *quick, encoder_learning_rate: 0.008}
+    training: {learning_rate: 0.016, encoder_learning_rate: 0.008}
 
   stamp:
     model: {input_dropout: 0.3}
     loss: *plain
-    training: *quick
+    training: {learning_rate: 0.016}
 
   sasrec:
     model: {layers: 2, input_dropout: 0.5, dropout: 0.5}
     loss: *plain
-    training: {<<: *quick, learning_rate: 0.008, encoder_learning_rate: 0.004}
+    training: {learning_rate: 0.008, encoder_learning_rate: 0.004}
 
   nextitnet:
     model: {layers: 2, input_dropout: 0.3, dropout: 0.3}
     loss: *plain
-    training: {<<: *quick, learning_rate: 0.008, encoder_learning_rate: 0.004}
+    training: {learning_rate: 0.008, encoder_learning_rate: 0.004}
 
   sr_gnn:
     model: {input_dropout: 0.3}
     loss: *plain
-    training: {<<: *quick, encoder_learning_rate: 0.008}
+    training: {learning_rate: 0.016, encoder_learning_rate: 0.008}
 
   gc_san:
     model: {input_dropout: 0.3, dropout: 0.3}
     loss: *plain
-    training: &graph {<<: *quick, encoder_learning_rate: 0.004}
+    training: {learning_rate: 0.016, encoder_learning_rate: 0.004}
 
   gce_gnn:
     model: {neighbours: 12, reach: 3, graph_dropout: 0.2, dropout: 0.5}
     loss: *plain
-    training: *graph
+    training: {learning_rate: 0.016, encoder_learning_rate: 0.004}
 
   s2_dhcn:
     model: {layers: 3, input_dropout: 0}
     loss: {<<: *plain, self_supervision: 0.01}
-    training: *graph
+    training: {learning_rate: 0.016, encoder_learning_rate: 0.004}
 
   vsknn:
     model: {neighbours: 500, recent_sessions: 1000}

@@ -8,8 +8,14 @@ recipes:
   mtaw_paper:
     loss: {gamma: 6}
 
-  fpmc:
-    training: {learning_rate: 0.008}
-
-  s2_dhcn:
-    training: {batch_size: 2048} # saves time
+  # On so many examples the validation curves are smooth, so the baselines need little patience.
+  gru4rec: {training: &brief {epochs: 10, patience: 1}}
+  narm: {training: *brief}
+  stamp: {training: *brief}
+  sasrec: {training: *brief}
+  nextitnet: {training: *brief}
+  sr_gnn: {training: *brief}
+  gc_san: {training: *brief}
+  gce_gnn: {training: *brief}
+  fpmc: {training: {<<: *brief, learning_rate: 0.008}}
+  s2_dhcn: {training: {<<: *brief, batch_size: 2048}} # the larger batch saves time

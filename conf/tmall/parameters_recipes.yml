@@ -17,18 +17,27 @@ recipes:
     model: {window: 40, initial_gain: 2, scale: 16, input_dropout: 0.4, interest_dropout: 0.8}
     loss: {gamma: 2}
 
+  # On so many examples the validation curves are smooth, so the baselines need little patience.
+  gru4rec: {training: &brief {epochs: 10, patience: 1}}
+  narm: {training: *brief}
+  sasrec: {training: *brief}
+  nextitnet: {training: *brief}
+  sr_gnn: {training: *brief}
+  gc_san: {training: *brief}
+
   fpmc:
     model: {input_dropout: 0.7}
-    training: {weight_decay: 1.0e-6}
+    training: {<<: *brief, weight_decay: 1.0e-6}
 
   stamp:
-    training: {learning_rate: 0.032, encoder_learning_rate: 0.016}
+    training: {<<: *brief, learning_rate: 0.032, encoder_learning_rate: 0.016}
 
-  # Their authors' settings for Tmall. The larger batch saves time.
+  # These two have their authors' settings for Tmall. The larger batch saves time.
   gce_gnn:
     model: {graph_dropout: 0.6}
+    training: *brief
 
   s2_dhcn:
     model: {positions: none}
     loss: {self_supervision: 0.02}
-    training: {batch_size: 2048}
+    training: {<<: *brief, batch_size: 2048}

@@ -46,7 +46,7 @@ def cli() -> None:
         ),
         click.Option(
             ["--params-file"],
-            type=click.File(encoding="utf-8"),
+            type=click.File("rb"),
             help="A YAML file of parameters, such as tuning writes. --params wins over it.",
         ),
     ]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 import yaml
 from omegaconf import OmegaConf
@@ -38,13 +38,10 @@ def parse_overrides(options: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def with_file(file: TextIO, overrides: dict[str, Any]) -> Any:
-    """The parameters in a YAML file, over which `overrides` win."""
-    try:
-        parameters = yaml.safe_load(file)
-    except UnicodeDecodeError:
-        raise UserError(f"{file.name} is not UTF-8 text.") from None
-    if not isinstance(parameters, dict):
+def with_file(file: BinaryIO, overrides: dict[str, Any]) -> Any:
+    """The parameters in a YAML file, read as Kedro reads its own. `overrides` win over them."""
+    parameters = OmegaConf.load(file)
+    if not parameters or not OmegaConf.is_dict(parameters):
         raise UserError(f"{file.name} holds no parameters, such as `loss: {{gamma: 6}}`.")
     return OmegaConf.to_container(OmegaConf.merge(parameters, overrides))
 

@@ -60,11 +60,10 @@ class Selections:
                 return read_tensors(cut_short)[1]
             if whole.exists():
                 result = read_tensors(whole)[1]
-                if sum(epoch["seconds"] for epoch in result["epochs"]) <= max_seconds:
+                if _ran_its_course(result, max_seconds):
                     return result
             result = self._select(recipe, checkpoint, max_seconds)
-            fits = sum(epoch["seconds"] for epoch in result["epochs"]) <= max_seconds
-            write_tensors(whole if fits and result["cap"] != "time" else cut_short, {}, result)
+            write_tensors(whole if _ran_its_course(result, max_seconds) else cut_short, {}, result)
         return result
 
     def _select(self, recipe: Recipe, checkpoint: Path, max_seconds: float) -> Result:
@@ -73,10 +72,10 @@ class Selections:
         )
         if history.epochs:
             scores = history.epochs[history.best_epoch - 1].validation
+            device = describe_device(recipe.training.device)
         else:
             model = protocol.fit_model(recipe, self.item_count, self.train, 0, checkpoint)
-            scores = protocol.validate(model, self.validation)
-        device = describe_device(recipe.training.device)
+            scores, device = protocol.validate(model, self.validation), describe_device("cpu")
         return asdict(history) | {"validation": scores, "device": device}
 
 
@@ -123,6 +122,12 @@ class Cells:
 def ranked_items(folder: Path, cell: Result) -> np.ndarray:
     """[test examples, 20]"""
     return read_tensors(folder / cell["file"])[0]["top_items"].numpy()
+
+
+def _ran_its_course(selection: Result, max_seconds: float) -> bool:
+    """If so, it is the result under this cap and under any longer one."""
+    seconds = sum(epoch["seconds"] for epoch in selection["epochs"])
+    return selection["cap"] != "time" and seconds <= max_seconds
 
 
 @contextmanager

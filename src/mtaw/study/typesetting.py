@@ -104,7 +104,7 @@ def efficiency(table: pd.DataFrame) -> Shown:
             "Model": row["model"],
             "Seconds an epoch": f"{row['epoch_seconds']:.1f}"
             + _if_known(" ({:,.0f})", row["epoch_seconds paper"]),
-            "Parameters": f"{row['parameters'] / 1e6:.2f}M"
+            "Parameters": f"{row['parameters']:,}"
             + _if_known(" ({:.2f}M)", row["parameters paper"] / 1e6),
             "Epochs chosen": f"{row['epochs']:.3g}",
             "Device": row["device"],
