@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from mtaw.errors import UserError
-from mtaw.overrides import parse_overrides
+from mtaw.overrides import parse_overrides, with_file
 from mtaw.parameters import parameter_keys, parse_parameters
 from tests.helpers import CHECKOUT, shipped_recipes
 
@@ -91,6 +91,20 @@ def test_the_papers_preset_has_its_settings_and_none_of_our_aids(env, gamma):
     assert (training.learning_rate, training.batch_size, training.epochs) == (0.001, 100, 50)
     assert not any([training.averaged_epochs, training.recency, training.encoder_learning_rate])
     assert not any([recipe.model.item_dropout, recipe.model.input_residual])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_parameters_file_is_read_as_saved_and_params_win_over_it(tmp_path, encoding):
+    def read(text):
+        (tmp_path / "my.yml").write_text(text, encoding)
+        with (tmp_path / "my.yml").open("rb") as file:
+            return parse_parameters(with_file(file, parse_overrides(["loss.samples:9"])))
+
+    parameters = read("run: {name: café}\r\nloss: {gamma: 1e-1, samples: 5}")
+    assert (parameters.run.name, parameters.loss.gamma, parameters.loss.samples) == ("café", 0.1, 9)
+    for text in ("", "[1]", "loss: [1]"):
+        with pytest.raises(UserError, match=r"my\.yml"):
+            read(text)
 
 
 def test_the_studys_lists_need_no_brackets():

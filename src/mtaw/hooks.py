@@ -122,8 +122,12 @@ def _outcome(kind: str, catalog: DataCatalog, final: Path) -> _Outcome:
         return _Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]})
     from mtaw.evaluation.report import console_summary
 
-    metrics = catalog.load("study_metrics" if kind == "experiments" else "metrics")
-    return _Outcome(console_summary(metrics, final), metrics["test"], metrics.get("failures", ()))
+    if kind == "experiments":
+        metrics = catalog.load("study_metrics")
+        summary = console_summary(metrics, final, "Test results of the first seed")
+        return _Outcome(summary, metrics["test"], metrics["failures"])
+    metrics = catalog.load("metrics")
+    return _Outcome(console_summary(metrics, final), metrics["test"])
 
 
 def _kind_of_run(pipeline_names: list[str] | None) -> str:

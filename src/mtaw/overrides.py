@@ -43,7 +43,10 @@ def with_file(file: BinaryIO, overrides: dict[str, Any]) -> Any:
     parameters = OmegaConf.load(file)
     if not parameters or not OmegaConf.is_dict(parameters):
         raise UserError(f"{file.name} holds no parameters, such as `loss: {{gamma: 6}}`.")
-    return OmegaConf.to_container(OmegaConf.merge(parameters, overrides))
+    try:
+        return OmegaConf.to_container(OmegaConf.merge(parameters, overrides))
+    except TypeError:
+        raise UserError(f"{file.name} and --params give one key a list and a group.") from None
 
 
 def _parse_value(text: str) -> Any:

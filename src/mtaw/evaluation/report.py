@@ -32,11 +32,11 @@ def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
     )
 
 
-def console_summary(metrics: dict[str, Any], report: Path) -> str:
+def console_summary(metrics: dict[str, Any], report: Path, title: str = "Test results") -> str:
     data = metrics["data"]
     table = pd.DataFrame(metrics["test"]).T.to_string(float_format="{:.2f}".format)
     return (
-        f"\nTest results (%) on {data['source']}\n"
+        f"\n{title} (%) on {data['source']}\n"
         f"{data['train_examples']:,} training examples, {data['test_examples']:,} test examples, "
         f"{data['items']:,} items\n\n{table}\n\nReport: {report}"
     )
