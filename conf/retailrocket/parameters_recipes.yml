@@ -17,5 +17,5 @@ recipes:
   sr_gnn: {training: *brief}
   gc_san: {training: *brief}
   gce_gnn: {training: *brief}
-  fpmc: {training: {<<: *brief, learning_rate: 0.008}}
+  fpmc: {training: *brief}
   s2_dhcn: {training: {<<: *brief, batch_size: 2048}} # the larger batch saves time

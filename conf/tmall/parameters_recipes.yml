@@ -19,15 +19,12 @@ recipes:
 
   # On so many examples the validation curves are smooth, so the baselines need little patience.
   gru4rec: {training: &brief {epochs: 10, patience: 1}}
+  fpmc: {training: *brief}
   narm: {training: *brief}
   sasrec: {training: *brief}
   nextitnet: {training: *brief}
   sr_gnn: {training: *brief}
   gc_san: {training: *brief}
-
-  fpmc:
-    model: {input_dropout: 0.7}
-    training: {<<: *brief, weight_decay: 1.0e-6}
 
   stamp:
     training: {<<: *brief, learning_rate: 0.032, encoder_learning_rate: 0.016}

@@ -1,11 +1,12 @@
 """FPMC, from Rendle et al., "Factorizing Personalized Markov Chains for Next-Basket
-Recommendation", WWW 2010.
+Recommendation", WWW 2010: a term for the user's taste, and one for the last click.
 
 Deviations:
-- Sessions are anonymous, so there is no user term, and a basket is one click.
-- The loss is a softmax, not BPR.
+- Sessions are anonymous, so the user's vector is the mean of the prefix's items in that term.
+- A basket is one click, and the loss is a softmax, not BPR.
 """
 
+import torch
 from torch import Tensor
 
 from mtaw.models.base import SoftmaxModel
@@ -16,18 +17,18 @@ from mtaw.models.prefixes import Prefixes
 
 
 class FPMC(SoftmaxModel):
+    takes_nested_prefixes = True
+
     def __init__(self, config: ModelConfig, item_count: int) -> None:
         super().__init__(config, item_count)
-        # An item's row is its vector as the last click, and then as the next one.
-        self.items = embedding(item_count, 2 * config.dimension)
+        # An item's row has three vectors: for taste, as the next click, and as the last click.
+        self.items = embedding(item_count, 3 * config.dimension)
         self.dropout = Dropout(config.input_dropout)
 
-    @property
-    def window(self) -> int:
-        return 1
-
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
-        return self.dropout(self.items(prefixes.items[:, 0])[:, : self.config.dimension])
+        tastes, _, as_last = self.items(prefixes.items).chunk(3, dim=-1)
+        user = prefixes.mean(prefixes.by_prefix(tastes))
+        return self.dropout(torch.cat([user, prefixes.at_last_click(as_last)], dim=-1).squeeze(1))
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
-        return super().item_vectors(items)[:, self.config.dimension :]
+        return super().item_vectors(items)[:, : 2 * self.config.dimension]
