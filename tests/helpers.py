@@ -13,6 +13,9 @@ import torch
 from kedro.config import OmegaConfigLoader
 from kedro.framework.project import configure_project
 from kedro.framework.session import KedroSession
+from kedro_viz.api.rest.responses.nodes import get_node_metadata_response
+from kedro_viz.data_access import data_access_manager
+from kedro_viz.server import load_and_populate_data
 
 from mtaw import native
 from mtaw.data.augmentation import augment_prefixes
@@ -74,6 +77,13 @@ class Project:
 
     def metrics(self, name="default"):
         return json.loads((self.versions(name)[-1] / "metrics.json").read_text())
+
+
+def viz_details(project):
+    """What `kedro viz` shows of each node and dataset, by name."""
+    data_access_manager.reset_fields()  # it would keep another project's datasets
+    load_and_populate_data(project.folder, package_name="mtaw")
+    return {n.name: get_node_metadata_response(n.id) for n in data_access_manager.nodes.as_list()}
 
 
 def write_log(path, rows, header="session_id,item_id,timestamp"):

@@ -12,7 +12,9 @@ def test_each_example_is_batched_once_with_the_latest_clicks_of_its_prefix(seed,
     order = epoch_order(len(examples), 1, np.random.default_rng(seed))
     seen = []
     for batch in batches(examples, order, 300, window, CPU):
-        rows = [row[:n].tolist() for group in batch.groups for row, n in zip(*group, strict=True)]
+        rows = [
+            row[:n].tolist() for group in batch.groups for row, n in zip(*group[:2], strict=True)
+        ]
         seen += zip(batch.examples.tolist(), rows, batch.targets.tolist(), strict=True)
     expected = [(i, prefix[-window:], t) for i, (prefix, t) in enumerate(pairs(examples))]
     assert sorted(seen) == expected

@@ -10,13 +10,10 @@ import nbformat
 import pandas as pd
 import pytest
 from kedro.runner import ThreadRunner
-from kedro_viz.api.rest.responses.nodes import get_node_metadata_response
-from kedro_viz.data_access import data_access_manager
-from kedro_viz.server import load_and_populate_data
 from nbclient import NotebookClient
 
 from mtaw.pipeline_registry import register_pipelines
-from tests.helpers import CHECKOUT, TINY, log_rows, random_sessions, write_log
+from tests.helpers import CHECKOUT, TINY, log_rows, random_sessions, viz_details, write_log
 
 
 def test_a_run_prints_the_metrics_and_the_reports_path(finished_project):
@@ -116,10 +113,7 @@ def test_every_dataset_is_in_the_catalog_with_its_layer(project):
 
 
 def test_viz_previews_tables_and_charts(finished_project):
-    load_and_populate_data(finished_project.folder, package_name="mtaw")
-    details = {
-        n.name: get_node_metadata_response(n.id) for n in data_access_manager.nodes.as_list()
-    }
+    details = viz_details(finished_project)
     for name, kind in [
         ("events", "TablePreview"),
         ("row_account", "JSONPreview"),

@@ -112,7 +112,10 @@ def test_scoring_and_the_benchmarks_plain_form_match_the_equations():
     plain = PlainMTAW(model.config, ITEMS)
     for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         theirs.copy_(ours)
-    for scores in (model.score(batch.groups), torch.cat([plain(*g) for g in batch.groups])):
+    for scores in (
+        model.score(batch.groups),
+        torch.cat([plain(g.items, g.lengths) for g in batch.groups]),
+    ):
         torch.testing.assert_close(scores.softmax(1), torch.stack(expected), atol=1e-5, rtol=1e-3)
 
 

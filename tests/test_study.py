@@ -5,9 +5,6 @@ import re
 
 import pandas as pd
 import pytest
-from kedro_viz.api.rest.responses.nodes import get_node_metadata_response
-from kedro_viz.data_access import data_access_manager
-from kedro_viz.server import load_and_populate_data
 
 from mtaw.errors import UserError
 from mtaw.evaluation import protocol
@@ -17,7 +14,7 @@ from mtaw.pipelines.experiments.report_nodes import TABLES
 from mtaw.study import paper, tables, typesetting
 from mtaw.study.config import ExperimentsConfig
 from tests.conftest import new_project
-from tests.helpers import TINY, log_rows, random_sessions, write_log
+from tests.helpers import TINY, log_rows, random_sessions, viz_details, write_log
 
 SMALL = (
     f"{TINY},training.epochs:1,experiments.models:[mtaw,stamp],experiments.seeds:0,"
@@ -118,11 +115,10 @@ def test_the_sweep_and_the_ablation_change_only_their_own_setting(study):
 
 
 def test_viz_shows_a_node_for_each_model_and_previews_the_results(study):
-    load_and_populate_data(study.folder, package_name="mtaw")
-    nodes = {node.name: node for node in data_access_manager.nodes.as_list()}
+    nodes = viz_details(study)
     assert {f"study_{name}" for name in MODELS} <= nodes.keys()
     for name, kind in [("table_2_accuracy_csv", "TablePreview"), ("gamma_chart", "PlotlyPreview")]:
-        assert get_node_metadata_response(nodes[name].id).preview_type == kind
+        assert nodes[name].preview_type == kind
 
 
 def test_a_cell_gives_what_a_single_run_gives_and_leaves_that_run_the_latest(project):

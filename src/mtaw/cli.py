@@ -73,7 +73,7 @@ def run(context: click.Context, pipeline: str | None, pipelines: list[str], **op
 def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> None:
     try:
         if file := options.pop("params_file"):
-            options["params"] = with_file(file, options["params"])
+            options["params"] = with_file(file, options["params"] or {})
         _require_known("pipeline", names, list(registered_pipelines))
         _require_nodes(names, options)
         if options["env"] and not options["conf_source"]:

@@ -45,8 +45,6 @@ class RunHooks:
 
     def _prepare(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         parameters = self._context.parameters
-        for name in pipeline.datasets():
-            catalog.get(name)  # the catalog lists a pattern's datasets only once they are asked for
         datasets = _run_datasets(catalog)
         for dataset in datasets.values():
             dataset.write_to_version(self._version.folder.name)
