@@ -89,6 +89,7 @@ def joined_team(init_method: str = "env://") -> Iterator[Team]:
     _joined.append(team)
     try:
         yield team
+        dist.barrier()  # a rank may abort if it exits while Gloo's threads still hold its tensors
     finally:
         _joined.pop()
         dist.destroy_process_group()
