@@ -66,17 +66,14 @@ class SparseRows(nn.Module):
         self.columns, self.values = columns, values
 
     def times(self, dense: Tensor) -> Tensor:
-        """The matrix product. On a CPU, `embedding_bag` has the quickest kernel for it."""
+        """The matrix product."""
         return nn.functional.embedding_bag(
             self.columns, dense, self.starts[:-1], mode="sum", per_sample_weights=self.values
         )
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each entry of these rows: its row's place in `rows`, its column and its value."""
-        starts, stops = self.starts[rows], self.starts[rows + 1]
-        owners = torch.repeat_interleave(stops - starts)
-        shifts = stops - (stops - starts).cumsum(0)
-        places = torch.arange(len(owners), device=rows.device) + shifts[owners]
+        owners, places = ranges(self.starts[rows], self.starts[rows + 1])
         return owners, self.columns[places], self.values[places]
 
 
@@ -85,6 +82,17 @@ def _take_the_saved_sizes(
 ) -> None:
     for name, buffer in module.named_buffers():
         buffer.resize_(state[prefix + name].shape)
+
+
+def ranges(starts: Tensor, stops: Tensor) -> tuple[Tensor, Tensor]:
+    """For each number in each range, in turn: which range it is in, and the number.
+
+    >>> [part.tolist() for part in ranges(torch.tensor([5, 2, 0]), torch.tensor([7, 2, 1]))]
+    [[0, 0, 2], [5, 6, 0]]
+    """
+    owners = torch.repeat_interleave(stops - starts)
+    shifts = stops - (stops - starts).cumsum(0)
+    return owners, torch.arange(len(owners), device=owners.device) + shifts[owners]
 
 
 def best_of_each(owners: Tensor, values: Tensor, count: int) -> Tensor:

@@ -20,7 +20,7 @@ KERNEL_WIDTH = 3
 
 
 class CausalConvolution(nn.Module):
-    """Then a layer norm and a ReLU. On rows this short, a linear layer beats `nn.Conv1d`."""
+    """As a linear layer over each click and those before it, then a layer norm and a ReLU."""
 
     def __init__(self, dimension: int, dilation: int, gain: float = 1) -> None:
         super().__init__()

@@ -22,7 +22,7 @@ from mtaw.data.examples import Examples
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.blocks import PositionalReadout, embedding
 from mtaw.models.config import ModelConfig
-from mtaw.models.counts import SparseRows, clicks_by_session
+from mtaw.models.counts import SparseRows, clicks_by_session, ranges
 from mtaw.models.layers import Dropout
 from mtaw.models.prefixes import Prefixes
 
@@ -46,7 +46,7 @@ class Hypergraph(nn.Module):
 
 class Convolve(torch.autograd.Function):
     """A layer's matrix is symmetric once its rows are multiplied by the items' degrees, so the
-    backward pass is the forward one. Autograd's own would be several times slower.
+    backward pass is the forward one.
     """
 
     @staticmethod
@@ -68,8 +68,7 @@ def line_graph(groups: Sequence[Prefixes]) -> Tensor:
     members = (items * count + torch.repeat_interleave(lengths)).unique()  # by item, then prefix
     items, rows = members // count, members % count
     firsts, stops = (torch.searchsorted(items, items, right=right) for right in (False, True))
-    left = torch.repeat_interleave(stops - firsts)  # each member, with all that share its item
-    right = torch.arange(len(left), device=left.device) + (stops - (stops - firsts).cumsum(0))[left]
+    left, right = ranges(firsts, stops)  # each member, with all that share its item
     pairs, shared = (rows[left] * count + rows[right]).unique(return_counts=True)
     ends, sizes = torch.stack([pairs // count, pairs % count]), torch.bincount(rows)
     jaccard = shared / (sizes[ends].sum(dim=0) - shared)
