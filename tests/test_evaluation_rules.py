@@ -7,9 +7,10 @@ import torch
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.metrics import ranking_metrics
-from mtaw.evaluation.ranking import recommend, top_items, top_k
+from mtaw.evaluation.ranking import recommend, top_items
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
+from mtaw.models.top import top_k
 from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split
 
 ITEMS = 30
@@ -38,11 +39,7 @@ def test_1_the_test_set_decides_nothing(project, tmp_path):
     assert first.load("metrics")["test"] != second.load("metrics")["test"]
     for name in ("model", "popular_model", "recent_items_model"):
         assert same_weights(model_of(first, name), model_of(second, name))
-    validation = [
-        [epoch["validation"] for epoch in catalog.load("training_history")["epochs"]]
-        for catalog in (first, second)
-    ]
-    assert validation[0] == validation[1]
+    assert first.load("delivery") == second.load("delivery")
 
 
 def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tmp_path):
@@ -51,9 +48,10 @@ def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tm
         run_on_split(project, tmp_path / "split", [*TRAINING, latest], TRAINING[:5], epochs=1)
         for latest in ([1, 2] * 8, [3, 4] * 8)
     )
-    first_epoch = [c.load("training_history")["epochs"][0] for c in (first, second)]
-    assert first_epoch[0]["loss"] == first_epoch[1]["loss"]
-    assert first_epoch[0]["validation"] != first_epoch[1]["validation"]
+    for name in ("mtaw", "mtaw_plus"):
+        first_epoch = [c.load("training_histories")[name]["epochs"][0] for c in (first, second)]
+        assert first_epoch[0]["loss"] == first_epoch[1]["loss"]
+        assert first_epoch[0]["validation"] != first_epoch[1]["validation"]
     for name in ("model", "popular_model"):
         assert not same_weights(model_of(first, name), model_of(second, name))
 
@@ -64,7 +62,9 @@ def test_1_the_final_model_trains_for_as_many_epochs_as_validation_chose(project
         "mtaw.evaluation.ranking.ranking_metrics",
         lambda *_: dict.fromkeys(["P@20", "MRR@20", "NDCG@20"], next(scores)),
     )
-    stopped_early, capped = (project.run(TINY, f"training.epochs:{n}") for n in (9, 2))
+    stopped_early, capped = (
+        project.run(TINY, f"model.name:mtaw,training.epochs:{n}") for n in (9, 2)
+    )
     assert len(stopped_early.load("metrics")["epoch_seconds"]) == 4
     assert same_weights(model_of(stopped_early), model_of(capped))
 
@@ -74,7 +74,9 @@ def test_1_the_final_model_trains_for_as_many_epochs_as_validation_chose(project
 def test_2_ties_go_to_the_lower_index(levels, block_width):
     scores = np.random.default_rng(levels).integers(levels, size=(50, 3000)).astype(np.float32)
     expected = np.argsort(-scores, axis=1, kind="stable")[:, :20]
-    assert (top_k(torch.from_numpy(scores).split(block_width, dim=1), 20).numpy() == expected).all()
+    assert (
+        top_k(torch.from_numpy(scores).split(block_width, dim=1), 20).items.numpy() == expected
+    ).all()
 
 
 def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():
@@ -87,7 +89,12 @@ def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():
 def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project):
     catalog = finished_project.catalog()
     ids = item_ids(catalog.load("vocabulary"))
-    rows = catalog.load("test_predictions").local().filter("model = 'mtaw'").select("prefix, items")
+    rows = (
+        catalog.load("test_predictions")
+        .local()
+        .filter("model = 'mtaw_plus'")
+        .select("prefix, items")
+    )
     prefixes, evaluated = zip(*rows.fetchall(), strict=True)
     ranked = recommend(model_of(catalog), [[*map(ids.index, p)] for p in prefixes], k=20)
     assert [[ids[index] for index in row] for row in ranked] == list(evaluated)

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from mtaw.data.examples import Examples
-from mtaw.evaluation import ranking
+from mtaw.evaluation import second_stage
 from mtaw.evaluation.protocol import fit_model
-from mtaw.evaluation.ranking import recommend, top_items
+from mtaw.evaluation.ranking import ranked_batches, recommend, top_items
 from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.config import BASELINES, MODELS, ModelConfig
@@ -30,16 +30,31 @@ NO_DROPOUT = {name: 0 for name in vars(ModelConfig()) if name.endswith("dropout"
 def recipe_of(name):
     """Its own, with the AW loss, and small enough for a test."""
     return shipped_recipes()[name].but(
-        model={"dimension": 32, "window": 8},
+        model={"dimension": 32, "window": 8, "candidates": 24},
         loss={"gamma": 2, "samples": 32},
         training={"batch_size": 128, "learning_rate": 0.02, "decay_epochs": None, "device": "cpu"},
     )
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=[*MODELS, "mtaw_plus and its ranker"])
 def model(request, tmp_path_factory):
+    name, *with_ranker = request.param.split()
     checkpoint = tmp_path_factory.mktemp("contract") / "checkpoint"
-    return fit_model(recipe_of(request.param), ITEMS, TRAINING, 15, checkpoint).eval()
+    model = fit_model(recipe_of(name), ITEMS, TRAINING, 15, checkpoint).eval()
+    if not with_ranker:
+        return model
+    validation = Examples.from_sessions([*TRIPLES * 9, *random_sessions(3, 30, 60)])
+    described = second_stage.describe_candidates(model, TRAINING, validation)
+    weights, _ = second_stage.choose_ranker(described, {"NDCG@20": 0}, seed=0)
+    return second_stage.with_ranker(model, weights, TRAINING)
+
+
+@torch.no_grad()
+def lists_of(model, examples, *arguments, **options):
+    scorer = model.scorer()._replace(batch_size=37)  # leaves a last, smaller batch
+    rows, lists = zip(*ranked_batches(model, scorer, examples, *arguments, **options), strict=True)
+    assert sorted(np.concatenate(rows)) == list(range(len(examples)))
+    return [torch.cat(part)[np.concatenate(rows).argsort()] for part in zip(*lists, strict=True)]
 
 
 def test_it_learns_a_planted_pattern(model):
@@ -63,12 +78,25 @@ def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
 
 
 def test_2_each_example_counts_exactly_once(model, monkeypatch):
-    monkeypatch.setattr(ranking, "MAX_BATCH_SIZE", 37)  # leaves a last, smaller batch
-    monkeypatch.setattr("mtaw.models.base.ITEMS_PER_BLOCK", 13)
-    scores = scores_of(model, QUESTIONS)
-    ranked = top_items(model, Examples.from_sessions(QUESTIONS), k=20)
-    chosen = scores.gather(1, torch.from_numpy(ranked).long())
-    torch.testing.assert_close(chosen, scores.topk(20).values, atol=1e-4, rtol=0)
+    expected = scores_of(model, QUESTIONS)
+    monkeypatch.setattr("mtaw.models.base.SCORES_PER_BLOCK", 37 * 13)
+    items, scores = lists_of(model, Examples.from_sessions(QUESTIONS), k=20)
+    torch.testing.assert_close(scores, expected.topk(20).values, atol=1e-4, rtol=0)
+    torch.testing.assert_close(scores, expected.gather(1, items), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("allowed_count", [0, 3, 30, ITEMS])
+@pytest.mark.parametrize("k", [5, 40])
+def test_a_filter_leaves_as_many_items_as_it_can(model, allowed_count, k, monkeypatch):
+    monkeypatch.setattr("mtaw.models.base.SCORES_PER_BLOCK", 37 * 13)
+    allowed = torch.from_numpy(np.random.default_rng(0).permutation(ITEMS) < allowed_count)
+    examples = Examples.from_sessions(QUESTIONS)
+    items, scores = lists_of(model, examples, k, allowed, new_only=True)
+    assert (scores[:, :-1] >= scores[:, 1:]).all()
+    assert torch.equal(scores.isfinite(), items >= 0)
+    for example, listed in enumerate(items.tolist()):
+        left = set(allowed.nonzero()[:, 0].tolist()) - set(examples.prefix(example))
+        assert len(left.intersection(listed)) == min(k, len(left)) == k - listed.count(-1)
 
 
 @pytest.mark.parametrize("prefix", [[0], [63], [0, 1, 0], [5, 5], list(range(11))])

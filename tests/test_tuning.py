@@ -79,5 +79,5 @@ def test_a_run_can_use_the_file_that_tuning_writes(project):
     best = best_trial(json.loads((project.versions()[0] / "trials.json").read_text()))
     catalog = project.catalog()
     assert "fpmc" in catalog.load("metrics")["test"]
-    epochs = catalog.load("training_history")["epochs"]
+    epochs = catalog.load("training_histories")["fpmc"]["epochs"]
     assert epochs[best["best_epoch"] - 1]["validation"] == best["validation"]

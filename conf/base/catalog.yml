@@ -95,20 +95,58 @@ test_examples:
 
 # Training. A finished run deletes its checkpoints.
 
-selection_checkpoint:
+selection_checkpoints:
   type: mtaw.datasets.CheckpointDataset
-  filepath: data/06_models/${globals:run}/selection_checkpoint.safetensors
+  filepath: data/06_models/${globals:run}/selection_checkpoints
   metadata: {kedro-viz: {layer: models}}
 
-training_history:
+training_histories:
   type: mtaw.datasets.StandardDataset
   dataset: *json
-  filepath: data/06_models/${globals:run}/training_history.json
+  filepath: data/06_models/${globals:run}/training_histories.json
   metadata: {kedro-viz: {layer: models}}
 
-final_checkpoint:
+# This and the next two are empty unless the run trains mtaw_plus.
+trial_networks:
+  type: mtaw.datasets.ModelsDataset
+  filepath: data/06_models/${globals:run}/trial_networks
+  metadata: {kedro-viz: {layer: models}}
+
+ranker_examples:
+  type: mtaw.datasets.TensorsDataset
+  filepath: data/06_models/${globals:run}/ranker_examples.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+ranker:
+  type: mtaw.datasets.TensorsDataset
+  filepath: data/06_models/${globals:run}/ranker.safetensors
+  metadata: {kedro-viz: {layer: models}}
+
+validation_verdicts:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/06_models/${globals:run}/validation_verdicts.json
+  metadata: {kedro-viz: {layer: models}}
+
+final_checkpoints:
   type: mtaw.datasets.CheckpointDataset
-  filepath: data/06_models/${globals:run}/final_checkpoint.safetensors
+  filepath: data/06_models/${globals:run}/final_checkpoints
+  metadata: {kedro-viz: {layer: models}}
+
+networks:
+  type: mtaw.datasets.ModelsDataset
+  filepath: data/06_models/${globals:run}/networks
+  metadata: {kedro-viz: {layer: models}}
+
+models:
+  type: mtaw.datasets.ModelsDataset
+  filepath: data/06_models/${globals:run}/models
+  metadata: {kedro-viz: {layer: models}}
+
+delivery:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/06_models/${globals:run}/delivery.json
   metadata: {kedro-viz: {layer: models}}
 
 model:
@@ -133,6 +171,12 @@ data_summary:
   dataset: *json
   filepath: data/05_model_input/${globals:run}/data_summary.json
   metadata: {kedro-viz: {layer: model_input}}
+
+test_by_target:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/07_model_output/${globals:run}/test_by_target.json
+  metadata: {kedro-viz: {layer: model_output}}
 
 test_predictions:
   type: mtaw.datasets.TableDataset

@@ -52,11 +52,11 @@ engine:
 # `model`, `loss` and `training` are yours to set, and then hold for every model. What you leave
 # unset comes from the model's recipe in parameters_recipes.yml.
 model:
-  name: mtaw
+  name: auto # mtaw and mtaw_plus, of which the best on validation is delivered
 
 experiments:
-  models: [mtaw, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn, s2_dhcn,
-           item_knn, sequential_rules, vsknn, popular, recent_items]
+  models: [mtaw, mtaw_plus, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn,
+           s2_dhcn, item_knn, sequential_rules, vsknn, popular, recent_items]
   seeds: [0, 1, 2]
   baseline_seeds: 1
   gammas: [2, 4, 6, 8, 10]

@@ -1,6 +1,12 @@
 # Each model's own settings, where they differ from the defaults in docs/parameters.md.
 
 recipes:
+  # One recipe for every log; docs/mtaw_plus.md has the evidence.
+  mtaw_plus:
+    model: {window: 40, positions: none, scale: 11}
+    loss: {softmax: sampled}
+    training: {encoder_learning_rate: 0.004}
+
   mtaw_paper:
     model: {input_residual: false, item_dropout: 0}
     loss: {softmax: exact}

@@ -16,6 +16,13 @@ tuning:
         encoder_learning_rate: [0.0005, 0.001, 0.002, 0.004, 0.008]
         adam_epsilon: [1.0e-8, 1.0e-6, 1.0e-5, 1.0e-4]
         weight_decay: [0, 1.0e-7, 1.0e-6, 1.0e-5]
+    mtaw_plus:
+      model:
+        graph_rounds: [0, 2, 4, 8]
+        scale: [8, 11, 14, 17]
+        input_dropout: *dropouts
+        item_dropout: [0, 0.1, 0.2, 0.3, 0.4]
+      training: *rates
     fpmc: &shallow {model: {input_dropout: *dropouts}, training: *rates}
     stamp: *shallow
     sr_gnn: *shallow

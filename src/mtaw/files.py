@@ -31,12 +31,12 @@ def atomic_write(path: Path) -> Iterator[Path]:
         if path.is_dir() or (scratch.is_dir() and path.exists()):  # only files swap in one step
             path.rename(replaced)
         scratch.replace(path)
-        _remove(replaced)
+        remove(replaced)
     finally:
-        _remove(scratch)
+        remove(scratch)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:

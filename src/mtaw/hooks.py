@@ -15,6 +15,7 @@ from mtaw.context import ProjectContext
 from mtaw.data.engine import running_on
 from mtaw.datasets import CheckpointDataset, RunDataset
 from mtaw.errors import UserError
+from mtaw.files import remove
 from mtaw.runs import FINAL_DATASETS
 from mtaw.tracking import log_run, require_mlflow
 
@@ -96,7 +97,7 @@ class RunHooks:
             )
         for dataset in datasets.values():
             if isinstance(dataset, CheckpointDataset):
-                dataset.filepath.unlink(missing_ok=True)
+                remove(dataset.filepath)
         parameters = self._context.parameters
         if parameters.mlflow.uri:
             name = f"{parameters.run.name}/{self._version.folder.name}"

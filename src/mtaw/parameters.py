@@ -15,7 +15,7 @@ from mtaw.data.reading.files import without_credentials
 from mtaw.data.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import digest
-from mtaw.models.config import MODELS, ModelConfig
+from mtaw.models.config import AUTO, MODELS, ModelConfig, contenders
 from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
 from mtaw.tracking import MlflowConfig
 from mtaw.training.config import RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
@@ -34,7 +34,7 @@ class Parameters:
     sessions: SessionsConfig = field(default_factory=SessionsConfig)
     prefixes: PrefixesConfig = field(default_factory=PrefixesConfig)
     engine: EngineConfig = field(default_factory=EngineConfig)
-    model: ModelConfig = field(default_factory=ModelConfig)
+    model: ModelConfig = field(default_factory=lambda: ModelConfig(AUTO))
     loss: LossConfig = field(default_factory=LossConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
     recipes: dict[str, Recipe] = field(default_factory=dict)
@@ -48,10 +48,12 @@ class Parameters:
         settings["data"]["path"] = self.data.path and without_credentials(self.data.path)
         del settings["engine"]["spark"]
         recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
-        settings["recipes"] = {name: recipes[name] for name in self.experiments.models}
-        settings["tuning"]["spaces"] = {self.model.name: spaces.get(self.model.name, {})}
+        first, *others = contenders(self.model.name)
+        shown = self.experiments.models if kind == "experiments" else others
+        settings["recipes"] = {name: recipes[name] for name in shown}
+        settings["tuning"]["spaces"] = {first: spaces.get(first, {})}
         unread = {
-            "training": ("recipes", "experiments", "tuning"),
+            "training": ("experiments", "tuning"),
             "experiments": (*RECIPE_GROUPS, "tuning"),
             "tuning": ("recipes", "experiments"),
         }[kind]
@@ -71,7 +73,8 @@ _ADAPTER = TypeAdapter(Parameters)
 def parse_parameters(raw: dict[str, Any]) -> Parameters:
     """Each model gets its own recipe, over which the user's `model`, `loss` and `training` win."""
     parameters = _validate({**raw, "experiments": _as_lists(raw.get("experiments", {}))})
-    _require_models("model.name", [parameters.model.name])
+    name = parameters.model.name if "name" in raw.get("model", {}) else AUTO
+    _require_models("model.name", contenders(name))
     _require_models("recipes", parameters.recipes)
     _require_models("tuning.spaces", parameters.tuning.spaces)
     _check_study(parameters.experiments)
@@ -90,7 +93,7 @@ def parse_parameters(raw: dict[str, Any]) -> Parameters:
     }
     return replace(
         parameters,
-        **vars(recipes[parameters.model.name]),
+        **vars(recipes[contenders(name)[0]].but(model={"name": name})),
         recipes=recipes,
         tuning=replace(parameters.tuning, spaces=spaces),
     )

@@ -40,6 +40,12 @@ class Examples:
         positions = np.concatenate([np.arange(len(session)) for session in sessions])
         return cls(np.concatenate(sessions), np.flatnonzero(positions), positions[positions > 0])
 
+    @classmethod
+    def from_open_sessions(cls, sessions: list[list[int]]) -> Self:
+        """An example for each whole session. Their targets mean nothing."""
+        lengths = np.array([len(session) for session in sessions])
+        return cls(np.concatenate([*sessions, [0]]), lengths.cumsum(), lengths)
+
     def __len__(self) -> int:
         return len(self.ends)
 
@@ -64,13 +70,27 @@ class Examples:
         places = np.repeat(self.ends[is_last] + 1 - sizes.cumsum(), sizes) + np.arange(sizes.sum())
         return np.repeat(np.arange(len(sizes)), sizes), self.clicks[places]
 
+    def target_is_repeat(self) -> np.ndarray:
+        """Whether each example's prefix holds its target.
+
+        >>> Examples.from_sessions([[7, 8, 7], [5, 7, 7]]).target_is_repeat().tolist()
+        [False, True, False, True]
+        """
+        by_item = np.argsort(self.clicks, kind="stable")
+        is_again = np.diff(self.clicks[by_item]) == 0
+        previous = np.full(len(self.clicks), -1)
+        previous[by_item[1:][is_again]] = by_item[:-1][is_again]
+        return previous[self.ends] >= self.ends - self.lengths
+
+    def take(self, chosen: np.ndarray) -> Self:
+        return replace(self, ends=self.ends[chosen], lengths=self.lengths[chosen])
+
     def digest(self) -> str:
         return array_digest(self.clicks, self.ends, self.lengths)
 
     def thinned(self, most: int) -> Self:
         """At most this many of them, chosen at random but always alike."""
-        chosen = np.sort(np.random.default_rng(0).permutation(len(self))[:most])
-        return replace(self, ends=self.ends[chosen], lengths=self.lengths[chosen])
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:most]))
 
     def prefix(self, example: int) -> np.ndarray:
         return self.clicks[self.ends[example] - self.lengths[example] : self.ends[example]]

@@ -2,7 +2,7 @@
 
 from mtaw.datasets.checkpoint import CheckpointDataset
 from mtaw.datasets.folder import FolderDataset
-from mtaw.datasets.model import ModelDataset
+from mtaw.datasets.model import ModelDataset, ModelsDataset, TensorsDataset
 from mtaw.datasets.run import RunDataset
 from mtaw.datasets.standard import StandardDataset
 from mtaw.datasets.table import TableDataset
@@ -11,7 +11,9 @@ __all__ = [
     "CheckpointDataset",
     "FolderDataset",
     "ModelDataset",
+    "ModelsDataset",
     "RunDataset",
     "StandardDataset",
     "TableDataset",
+    "TensorsDataset",
 ]

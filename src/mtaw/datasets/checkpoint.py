@@ -1,4 +1,4 @@
-"""The place where the trainer keeps its state between epochs."""
+"""The folder where the trainer keeps each model's state between epochs."""
 
 from pathlib import Path
 from typing import Any, NoReturn

@@ -30,13 +30,19 @@ def choose_epochs(
     validation: Examples,
     checkpoint: Path,
     max_seconds: float = math.inf,
-) -> History:
-    """Train without the validation sessions, until the model stops improving on them."""
+) -> tuple[History, Model | None]:
+    """Train without the validation sessions, until the model stops improving on them.
+
+    Also gives the model of the best epoch, if a ranker is to learn from it.
+    """
     model = build_model(recipe.model, item_count, recipe.training.seed)
     if not isinstance(model, SoftmaxModel):
-        return History()
-    trainer = Trainer(model, train, recipe.loss, recipe.training)
-    return trainer.fit(checkpoint, partial(validate, validation=validation), max_seconds)
+        return History(), None
+    trainer = Trainer(
+        model, train, recipe.loss, recipe.training, keeps_best=recipe.model.wants_a_ranker
+    )
+    history = trainer.fit(checkpoint, partial(validate, validation=validation), max_seconds)
+    return history, trainer.best
 
 
 def fit_model(

@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 
 def render_report(
     metrics: dict[str, Any],
+    histories: dict[str, Any],
     rows: dict[str, Any],
     comparison: go.Figure,
     curves: go.Figure,
@@ -18,7 +19,9 @@ def render_report(
 ) -> str:
     charts = {"comparison": chart_html(comparison), "curves": chart_html(curves)}
     template = "evaluation/report.html.jinja"
-    return render_page(template, settings, metrics=metrics, rows=rows, **charts)
+    return render_page(
+        template, settings, metrics=metrics, histories=histories, rows=rows, **charts
+    )
 
 
 def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
@@ -35,10 +38,14 @@ def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
 def console_summary(metrics: dict[str, Any], report: Path, title: str = "Test results") -> str:
     data = metrics["data"]
     table = pd.DataFrame(metrics["test"]).T.to_string(float_format="{:.2f}".format)
+    notes = list(metrics.get("notes", []))
+    if len(metrics.get("validation", {})) > 1:
+        notes.append(f"Delivered: {metrics['delivered']}, the best on validation.")
+    ending = "\n".join([*notes, f"Report: {report}"])
     return (
         f"\n{title} (%) on {data['source']}\n"
         f"{data['train_examples']:,} training examples, {data['test_examples']:,} test examples, "
-        f"{data['items']:,} items\n\n{table}\n\nReport: {report}"
+        f"{data['items']:,} items\n\n{table}\n\n{ending}"
     )
 
 

@@ -13,15 +13,22 @@ from torch import Tensor, nn
 from mtaw.data.examples import Examples
 from mtaw.models.config import ModelConfig
 from mtaw.models.prefixes import Prefixes
+from mtaw.models.top import Filter, Ranked, top_k
 
-ITEMS_PER_BLOCK = 8192
+BATCH_SIZE = 512
+SCORES_PER_BLOCK = 2**22  # 16 MB, whatever the size of the catalogue
 
 
 class Scorer(NamedTuple):
-    """`score` in blocks of columns, so that a large catalogue needs no large array."""
+    """The `k` best items by `score` among those that a filter leaves, with no large array."""
 
-    block_width: int
-    blocks: Callable[[Sequence[Prefixes]], Iterator[Tensor]]
+    batch_size: int
+    best: Callable[[Sequence[Prefixes], int, Filter], Ranked]
+
+
+class Repeats(NamedTuple):
+    items: Tensor  # [B, T]
+    log_weights: Tensor  # [B, T], beside a softmax over the catalogue that weighs 1 in all
 
 
 class Model(nn.Module, ABC):
@@ -44,7 +51,8 @@ class Model(nn.Module, ABC):
 
     def scorer(self) -> Scorer:
         """For ranking many batches while the weights stay as they are."""
-        return Scorer(self.item_count, lambda groups: iter([self.score(groups)]))
+        size = min(BATCH_SIZE, max(1, SCORES_PER_BLOCK // self.item_count))
+        return Scorer(size, lambda groups, k, only: top_k([self.score(groups)], k, only))
 
 
 class SoftmaxModel(Model):
@@ -74,6 +82,10 @@ class SoftmaxModel(Model):
         """[B, d]: other vectors for the same prefixes, if the model has a self-supervised task."""
         return None
 
+    def repeats(self, groups: Sequence[Prefixes], sessions: Tensor) -> Repeats | None:
+        """Further weight for the prefixes' own items, if the model has a head for that."""
+        return None
+
     def encode(self, groups: Sequence[Prefixes]) -> Tensor:
         return torch.cat([self.session_vectors(prefixes) for prefixes in groups])
 
@@ -83,10 +95,14 @@ class SoftmaxModel(Model):
 
     def scorer(self) -> Scorer:
         self.refresh()
-        item_blocks = self.item_vectors().split(ITEMS_PER_BLOCK)
+        item_vectors = self.item_vectors()
 
-        def blocks(groups: Sequence[Prefixes]) -> Iterator[Tensor]:
-            sessions = self.encode(groups)
-            return (sessions @ items.T for items in item_blocks)
+        def best(groups: Sequence[Prefixes], k: int, only: Filter) -> Ranked:
+            return top_k(logit_blocks(self.encode(groups), item_vectors), k, only)
 
-        return Scorer(len(item_blocks[0]), blocks)
+        return Scorer(BATCH_SIZE, best)
+
+
+def logit_blocks(sessions: Tensor, item_vectors: Tensor) -> Iterator[Tensor]:
+    """[B, N], some columns at a time."""
+    return (sessions @ items.T for items in item_vectors.split(SCORES_PER_BLOCK // len(sessions)))

@@ -7,6 +7,7 @@ from mtaw.config import limited
 
 MODELS = {
     "mtaw": "mtaw.models.mtaw:MTAW",
+    "mtaw_plus": "mtaw.models.mtaw_plus:MTAWPlus",
     "mtaw_paper": "mtaw.models.mtaw:MTAW",  # its recipe has the paper's own settings
     "fpmc": "mtaw.models.fpmc:FPMC",
     "gru4rec": "mtaw.models.gru4rec:GRU4Rec",
@@ -25,6 +26,12 @@ MODELS = {
     "recent_items": "mtaw.models.recent_items:RecentItems",
 }
 BASELINES = ("popular", "recent_items")  # in every report
+AUTO = "auto"
+
+
+def contenders(name: str) -> tuple[str, ...]:
+    """The models that a run trains for this `model.name`. It delivers the best on validation."""
+    return ("mtaw", "mtaw_plus") if name == AUTO else (name,)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,11 @@ class ModelConfig:
     input_dropout: float = limited(0.3, ge=0, le=0.9)
     interest_dropout: float = limited(0.5, ge=0, le=0.9)
     item_dropout: float = limited(0.2, ge=0, le=0.5)
+    # These are mtaw_plus's alone.
+    graph_rounds: int = limited(4, ge=0, le=20)
+    distance_bias: bool = True
+    repeat_head: bool = True
+    candidates: int | None = limited(100, ge=20, le=300)
     # The rest are the baselines' alone.
     layers: int = limited(1, ge=1, le=8)
     dropout: float = limited(0, ge=0, le=0.9)
@@ -47,3 +59,7 @@ class ModelConfig:
     neighbours: int = limited(100, ge=1, le=5000)
     reach: int = limited(10, ge=1, le=100)
     recent_sessions: int = limited(500, ge=1, le=10_000)
+
+    @property
+    def wants_a_ranker(self) -> bool:
+        return self.name == "mtaw_plus" and self.candidates is not None

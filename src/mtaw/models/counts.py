@@ -49,7 +49,7 @@ class SparseRows(nn.Module):
         self.register_buffer("starts", torch.zeros(row_count + 1, dtype=torch.int64))
         self.register_buffer("columns", torch.zeros(0, dtype=torch.int64))
         self.register_buffer("values", torch.zeros(0))
-        self.register_load_state_dict_pre_hook(_take_the_saved_sizes)
+        self.register_load_state_dict_pre_hook(take_the_saved_sizes)
 
     def hold(self, matrix: csr_array, largest: int | None = None) -> None:
         """Keep the matrix, or each row's `largest` values; of equal ones, the lower columns."""
@@ -77,9 +77,8 @@ class SparseRows(nn.Module):
         return owners, self.columns[places], self.values[places]
 
 
-def _take_the_saved_sizes(
-    module: SparseRows, state: dict[str, Tensor], prefix: str, *_: Any
-) -> None:
+def take_the_saved_sizes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A hook for loading buffers whose sizes follow from the training sessions."""
     for name, buffer in module.named_buffers():
         buffer.resize_(state[prefix + name].shape)
 

@@ -56,6 +56,10 @@ class MTAW(SoftmaxModel):
     def track_interests(self, clicks: Tensor, prefixes: Prefixes) -> Tensor:
         """Eq. 3 and 4: the instant interest at each click, from the clicks up to it. [B, T, d]."""
         attended = attention(self.query(clicks), clicks, prefixes.visible_from_each_click())
+        return self.refine(attended, clicks)
+
+    def refine(self, attended: Tensor, clicks: Tensor) -> Tensor:
+        """Eq. 4."""
         residual = attended + clicks if self.config.input_residual else attended
         return self.layer_norm(residual + self.interest_dropout(self.feed_forward(attended)))
 

@@ -6,6 +6,7 @@ Shapes: B prefixes, T clicks in the longest of them, C clicks in all of them, d 
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -55,6 +56,14 @@ class Prefixes(NamedTuple):
         return self.is_click()[:, None]
 
 
+def side_by_side(groups: list[Tensor], filling: float) -> Tensor:
+    """[B, T]: the rows of all the groups, filled up to the widest."""
+    if len(groups) == 1:
+        return groups[0]
+    width = max(rows.shape[1] for rows in groups)
+    return torch.cat([F.pad(rows, (0, width - rows.shape[1]), value=filling) for rows in groups])
+
+
 class Spans(NamedTuple):
     """Stands for a mask of visible clicks, among packed prefixes."""
 
@@ -86,4 +95,4 @@ class PackedPrefixes(Prefixes):
         return Spans(self._starts(), from_each_click=False)
 
     def _starts(self) -> Tensor:
-        return torch.nn.functional.pad(self.lengths.cumsum(0), (1, 0))
+        return F.pad(self.lengths.cumsum(0), (1, 0))

@@ -21,9 +21,11 @@ from filelock import FileLock
 
 from mtaw import __version__
 from mtaw.data.examples import Examples
-from mtaw.evaluation import protocol
+from mtaw.evaluation import protocol, second_stage
+from mtaw.evaluation.by_target import metrics_by_target
 from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
 from mtaw.evaluation.ranking import top_items
+from mtaw.evaluation.second_stage import Tensors
 from mtaw.files import digest, file_digest
 from mtaw.models.config import MODELS
 from mtaw.training.config import Recipe
@@ -52,22 +54,29 @@ class Selections:
         return f"{recipe.model.name}-{decisive[:24]}"
 
     def of(self, recipe: Recipe, max_seconds: float = math.inf) -> Result:
+        return self.with_ranker(recipe, max_seconds)[1]
+
+    def with_ranker(self, recipe: Recipe, max_seconds: float) -> tuple[Tensors, Result]:
+        """The weights of the recipe's ranker, if it has one, and the result."""
         whole, cut_short = (
             self.folder / f"{self.key(recipe, limit)}.selection" for limit in (None, max_seconds)
         )
         with _working_on(whole) as checkpoint:
             if cut_short.exists():
-                return read_tensors(cut_short)[1]
+                return read_tensors(cut_short)
             if whole.exists():
-                result = read_tensors(whole)[1]
+                ranker, result = read_tensors(whole)
                 if _ran_its_course(result, max_seconds):
-                    return result
-            result = self._select(recipe, checkpoint, max_seconds)
-            write_tensors(whole if _ran_its_course(result, max_seconds) else cut_short, {}, result)
-        return result
+                    return ranker, result
+            ranker, result = self._select(recipe, checkpoint, max_seconds)
+            path = whole if _ran_its_course(result, max_seconds) else cut_short
+            write_tensors(path, ranker, result)
+        return ranker, result
 
-    def _select(self, recipe: Recipe, checkpoint: Path, max_seconds: float) -> Result:
-        history = protocol.choose_epochs(
+    def _select(
+        self, recipe: Recipe, checkpoint: Path, max_seconds: float
+    ) -> tuple[Tensors, Result]:
+        history, network = protocol.choose_epochs(
             recipe, self.item_count, self.train, self.validation, checkpoint, max_seconds
         )
         if history.epochs:
@@ -76,7 +85,12 @@ class Selections:
         else:
             model = protocol.fit_model(recipe, self.item_count, self.train, 0, checkpoint)
             scores, device = protocol.validate(model, self.validation), describe_device("cpu")
-        return asdict(history) | {"validation": scores, "device": device}
+        result = asdict(history) | {"validation": scores, "device": device}
+        if not network:
+            return {}, result
+        described = second_stage.describe_candidates(network, self.train, self.validation)
+        ranker, verdict = second_stage.choose_ranker(described, scores, recipe.training.seed)
+        return ranker, result | verdict
 
 
 @dataclass(frozen=True)
@@ -93,14 +107,15 @@ class Cells:
         logger.info("Cell: %s, seed %d, γ=%g", name, seed, gamma)
         try:
             # Half the time chooses the epochs, and the final model needs no more than that.
-            selection = self.selections.of(recipe, 60 * (self.max_minutes or math.inf) / 2)
-            tested = self._tested(recipe, selection["best_epoch"])
+            max_seconds = 60 * (self.max_minutes or math.inf) / 2
+            ranker, selection = self.selections.with_ranker(recipe, max_seconds)
+            tested = self._tested(recipe, selection["best_epoch"], ranker)
         except Exception as error:
             logger.error("%s failed, and the study goes on: %s", name, error)
             return label | {"error": f"{type(error).__name__}: {error}"}
         return label | selection | tested
 
-    def _tested(self, recipe: Recipe, epochs: int) -> Result:
+    def _tested(self, recipe: Recipe, epochs: int, ranker: Tensors) -> Result:
         key = self.selections.key(recipe, epochs, self.test.digest())
         path, item_count = self.selections.folder / f"{key}.cell", self.selections.item_count
         with _working_on(path) as checkpoint:
@@ -108,9 +123,12 @@ class Cells:
                 logger.info("Reusing %s", path.name)
                 return read_tensors(path)[1]
             model = protocol.fit_model(recipe, item_count, self.before_test, epochs, checkpoint)
+            if ranker:
+                model = second_stage.with_ranker(model, ranker, self.before_test)
             ranked = top_items(model, self.test, max(CUTOFFS))
             result = {
                 "test": ranking_metrics(ranked, self.test.targets, item_count),
+                "test_by_target": metrics_by_target(model, self.test, ranked),
                 "parameters": sum(weight.numel() for weight in model.parameters()),
                 "recipe": asdict(recipe),
                 "file": path.name,

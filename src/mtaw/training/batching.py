@@ -63,7 +63,7 @@ def sorted_batch(
     """Of examples that are in the order of their lengths."""
     ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
     groups = [
-        _pad(examples.clicks, ends[rows], lengths[rows], device)
+        padded(examples.clicks, ends[rows], lengths[rows], device)
         for rows in _groups(lengths, 0, len(lengths))
     ]
     return Batch(groups, torch.as_tensor(examples.clicks[ends], device=device), chosen)
@@ -87,7 +87,7 @@ def nested_batch(examples: Examples, chosen: np.ndarray, window: int) -> tuple[B
     groups, order = [], []
     for part in _groups(widths, 0, len(widths)):
         inside = np.flatnonzero((part.start <= rows) & (rows < part.stop))
-        items = _pad(examples.clicks, (starts + widths)[part], widths[part], CPU).items
+        items = padded(examples.clicks, (starts + widths)[part], widths[part], CPU).items
         own = torch.from_numpy(lengths[inside]), torch.from_numpy(rows[inside] - part.start)
         groups.append(Prefixes(items, *own))
         order.append(inside)
@@ -138,7 +138,7 @@ def _groups(sorted_lengths: np.ndarray, start: int, stop: int) -> list[slice]:
     return _groups(sorted_lengths, start, cut) + _groups(sorted_lengths, cut, stop)
 
 
-def _pad(
+def padded(
     clicks: np.ndarray, ends: np.ndarray, lengths: np.ndarray, device: torch.device
 ) -> Prefixes:
     places = (ends - lengths)[:, None] + np.arange(lengths.max())

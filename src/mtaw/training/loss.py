@@ -1,10 +1,12 @@
-"""The Adaptive Weight loss (Eq. 7), and the second loss of S²-DHCN."""
+"""The Adaptive Weight loss (Eq. 7), and what `mtaw_plus` and S²-DHCN add to it."""
 
 import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from mtaw.models.base import Repeats
 
 
 def adaptive_weight_loss(log_odds: Tensor, gamma: float, shares: Tensor | None = None) -> Tensor:
@@ -22,6 +24,22 @@ def adaptive_weight_loss(log_odds: Tensor, gamma: float, shares: Tensor | None =
     weight = (gamma * (math.log(2) + log_1_minus_p)).exp()
     losses = -weight * log_p
     return losses.mean() if shares is None else losses @ shares
+
+
+def with_repeats(log_odds: Tensor, repeats: Repeats, targets: Tensor) -> Tensor:
+    """The targets' log odds, once a repeat head has added its weights to the softmax.
+
+    >>> half_more = Repeats(torch.tensor([[7, 8]]), torch.tensor([[0.5, 0.5]]).log())
+    >>> with_repeats(torch.tensor([0.1]).logit(), half_more, torch.tensor([7])).sigmoid()
+    tensor([0.3000])
+    """
+
+    def log_weight(in_softmax: Tensor, of_others: Tensor) -> Tensor:
+        own = repeats.log_weights.masked_fill(of_others, -math.inf)
+        return torch.cat([F.logsigmoid(in_softmax)[:, None], own], dim=1).logsumexp(dim=1)
+
+    is_target = repeats.items == targets[:, None]
+    return log_weight(log_odds, ~is_target) - log_weight(-log_odds, is_target)
 
 
 def self_supervised_loss(view: Tensor, second_view: Tensor, shares: Tensor) -> Tensor:

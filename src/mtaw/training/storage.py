@@ -63,5 +63,9 @@ class TrainedModel:
     def load(cls, path: Path) -> "TrainedModel":
         weights, description = read_tensors(path)
         model = build_model(ModelConfig(**description["config"]), description["item_count"])
+        if any(name.startswith("ranker.") for name in weights):
+            from mtaw.models.reranked import Reranked  # loads Numba
+
+            model = Reranked(model)
         model.load_state_dict(weights)
         return cls(model.eval(), description["vocabulary_digest"])

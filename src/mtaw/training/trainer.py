@@ -26,7 +26,7 @@ from mtaw.training.checkpoint import Checkpoint
 from mtaw.training.config import LossConfig, TrainingConfig
 from mtaw.training.hardware import choose_device, choose_precision, keep_freed_memory
 from mtaw.training.history import Epoch, History
-from mtaw.training.loss import adaptive_weight_loss, self_supervised_loss
+from mtaw.training.loss import adaptive_weight_loss, self_supervised_loss, with_repeats
 from mtaw.training.sampling import SampledSoftmax
 from mtaw.training.softmax import rivals_for, target_log_odds
 from mtaw.training.team import Team, current_team
@@ -54,6 +54,7 @@ class Trainer:
         config: TrainingConfig,
         *,
         fixed_shapes: bool = False,  # as on a GPU, even on a CPU
+        keeps_best: bool = False,
     ) -> None:
         keep_freed_memory()
         self.examples, self.loss, self.config, self.team = examples, loss, config, current_team()
@@ -61,10 +62,15 @@ class Trainer:
         self.precision = choose_precision(config.precision, self.device)
         self.batch_size = batching.choose_batch_size(config.batch_size, len(examples))
         self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
+        # Before `fit`, whose rounding may differ between machines.
+        self._start = array_digest(*(value.cpu().numpy() for value in model.state_dict().values()))
         model.fit(examples)
         self.model = model.to(self.device)
         self.average = copy.deepcopy(self.model).eval()  # what is validated and delivered
         self._weights = nn.ModuleDict({"model": self.model, "average": self.average})
+        self.best = copy.deepcopy(self.average) if keeps_best else None  # as of the best epoch
+        if self.best:
+            self._weights["best"] = self.best
 
         self.sampler = None
         if loss.is_sampled(model.item_count):
@@ -92,7 +98,7 @@ class Trainer:
         """
         checkpoint = Checkpoint(checkpoint_path, self._fingerprint())
         history = self._resume(checkpoint)
-        logger.info("Training %s", self.describe())
+        logger.info("Training %s %s", self.model.config.name, self.describe())
         if self.team.size > 1:
             config = replace(self.config, device="cpu" if self.device.type == "cpu" else "cuda")
             job = self.model.config, self.model.item_count, self.examples, self.loss, config
@@ -109,6 +115,8 @@ class Trainer:
             loss = self.train_epoch(self.team.announce(number))
             seconds = time.perf_counter() - start
             history.add(Epoch(number, loss, seconds, validate(self.average) if validate else {}))
+            if self.best and history.best_epoch == number:
+                self.best.load_state_dict(self.average.state_dict())
             checkpoint.save(self.state(), history)
             logger.info("%s", history.epochs[-1])
         self.team.announce(None)
@@ -196,6 +204,8 @@ class Trainer:
                 )
             else:
                 odds = target_log_odds(self.rivals, sessions, self.model.item_vectors(), targets)
+            if repeats := self.model.repeats(groups, sessions):
+                odds = with_repeats(odds, repeats, targets)
             loss = adaptive_weight_loss(odds, self.loss.gamma, step.shares)
             weight = self.loss.self_supervision * 2**self.loss.gamma  # in step with the AW loss
             if weight and (second_view := self.model.second_view(groups)) is not None:
@@ -224,8 +234,7 @@ class Trainer:
         """Not of the hardware: a training may go on wherever there is room for it."""
         config = replace(self.config, device="auto", precision="auto")
         settings = [asdict(config) for config in (self.model.config, self.loss, config)]
-        weights = [value.cpu().numpy() for value in self.model.state_dict().values()]
-        return digest([settings, self.examples.digest(), array_digest(*weights)])
+        return digest([settings, self.examples.digest(), self._start])
 
 
 def follow(team: Team) -> None:

@@ -13,13 +13,20 @@ if TYPE_CHECKING:
     from mtaw.training.storage import TrainedModel
 
 
-def rank_catalogue(test: Table, vocabulary: Table, *trained: "TrainedModel") -> Table:
+def rank_catalogue(
+    test: Table, vocabulary: Table, trained: dict[str, Any], *baselines: "TrainedModel"
+) -> tuple[Table, dict[str, Any]]:
+    """The lists, and each model's accuracy on repeated and on new targets."""
+    from mtaw.evaluation.by_target import metrics_by_target
     from mtaw.evaluation.ranking import top_items
 
     examples, digest = Examples.from_tables(test), vocabulary_digest(vocabulary)
-    models = {model.config.name: model for model in (t.for_vocabulary(digest) for t in trained)}
-    ranked = {name: top_items(model, examples, max(CUTOFFS)) for name, model in models.items()}
-    return predictions_table(ranked, examples, item_ids(vocabulary))
+    ranked, by_target = {}, {}
+    for model in (each.for_vocabulary(digest) for each in (*trained.values(), *baselines)):
+        name = model.config.name
+        ranked[name] = top_items(model, examples, max(CUTOFFS))
+        by_target[name] = metrics_by_target(model, examples, ranked[name])
+    return predictions_table(ranked, examples, item_ids(vocabulary)), by_target
 
 
 def describe_data(
@@ -35,12 +42,21 @@ def describe_data(
     }
 
 
-def measure(predictions: Table, data: dict[str, Any], history: dict[str, Any]) -> dict[str, Any]:
+def measure(
+    predictions: Table,
+    by_target: dict[str, Any],
+    data: dict[str, Any],
+    histories: dict[str, Any],
+    delivery: dict[str, Any],
+) -> dict[str, Any]:
+    first = next(iter(histories.values()))
     return {
         "data": data,
         "test": metrics_by_model(predictions, data["items"]),
-        "epoch_seconds": [epoch["seconds"] for epoch in history["epochs"]],
-        "best_epoch": history["best_epoch"],
+        "test_by_target": by_target,
+        "epoch_seconds": [epoch["seconds"] for epoch in first["epochs"]],
+        "best_epoch": first["best_epoch"],
+        **delivery,
     }
 
 
@@ -50,21 +66,22 @@ def plot_model_comparison(metrics: dict[str, Any]) -> "Figure":
     return model_comparison(metrics)
 
 
-def plot_learning(history: dict[str, Any]) -> "Figure":
+def plot_learning(histories: dict[str, Any]) -> "Figure":
     from mtaw.evaluation.charts import learning_curves
 
-    return learning_curves(history)
+    return learning_curves(histories)
 
 
 def write_report(
     metrics: dict[str, Any],
     comparison: "Figure",
     curves: "Figure",
+    histories: dict[str, Any],
     parameters: dict[str, Any],
     rows: dict[str, Any],
 ) -> str:
     from mtaw.evaluation.report import render_report
 
     return render_report(
-        metrics, rows, comparison, curves, Parameters(**parameters).for_the_record()
+        metrics, histories, rows, comparison, curves, Parameters(**parameters).for_the_record()
     )

@@ -19,8 +19,8 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 rank_catalogue,
-                ["test_examples", "vocabulary", "model", *(f"{name}_model" for name in BASELINES)],
-                "test_predictions",
+                ["test_examples", "vocabulary", "models", *(f"{name}_model" for name in BASELINES)],
+                ["test_predictions", "test_by_target"],
                 name="rank_catalogue",
             ),
             Node(
@@ -31,17 +31,30 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 measure,
-                ["test_predictions", "data_summary", "training_history"],
+                [
+                    "test_predictions",
+                    "test_by_target",
+                    "data_summary",
+                    "training_histories",
+                    "delivery",
+                ],
                 "metrics",
                 name="measure_accuracy",
             ),
             Node(
                 plot_model_comparison, "metrics", "model_comparison", name="plot_model_comparison"
             ),
-            Node(plot_learning, "training_history", "learning_curves", name="plot_learning"),
+            Node(plot_learning, "training_histories", "learning_curves", name="plot_learning"),
             Node(
                 write_report,
-                ["metrics", "model_comparison", "learning_curves", "parameters", "row_account"],
+                [
+                    "metrics",
+                    "model_comparison",
+                    "learning_curves",
+                    "training_histories",
+                    "parameters",
+                    "row_account",
+                ],
                 "report",
                 name="write_report",
             ),

@@ -1,30 +1,51 @@
-"""Train the model and the baselines. No node here is given the test examples."""
+"""Train the models and the baselines. No node here is given the test examples."""
 
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.config import BASELINES
-from mtaw.pipelines.training.nodes import choose_epochs, fit_baselines, train_final_model
+from mtaw.pipelines.training import nodes
 
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
-    settings = ["params:model", "params:loss", "params:training"]
     return Pipeline(
         [
             Node(
-                choose_epochs,
-                [*data, "selection_checkpoint", *settings],
-                "training_history",
+                nodes.choose_epochs,
+                [*data, "selection_checkpoints", "params:model", "params:recipes"],
+                ["training_histories", "trial_networks"],
                 name="choose_epochs_on_validation",
             ),
             Node(
-                train_final_model,
-                [*data, "training_history", "final_checkpoint", *settings],
-                "model",
-                name="train_with_aw_loss",
+                nodes.describe_candidates,
+                [*data, "trial_networks"],
+                "ranker_examples",
+                name="describe_candidates",
             ),
             Node(
-                fit_baselines, data, [f"{name}_model" for name in BASELINES], name="fit_baselines"
+                nodes.fit_ranker,
+                ["ranker_examples", "training_histories", "params:recipes"],
+                ["ranker", "validation_verdicts"],
+                name="fit_ranker",
+            ),
+            Node(
+                nodes.train_final_networks,
+                [*data, "training_histories", "final_checkpoints", "params:recipes"],
+                "networks",
+                name="train_with_aw_loss",
+            ),
+            Node(nodes.add_ranker, [*data, "networks", "ranker"], "models", name="add_ranker"),
+            Node(
+                nodes.deliver_best,
+                ["models", "validation_verdicts"],
+                ["model", "delivery"],
+                name="deliver_best_on_validation",
+            ),
+            Node(
+                nodes.fit_baselines,
+                data,
+                [f"{name}_model" for name in BASELINES],
+                name="fit_baselines",
             ),
         ],
         tags="training",

@@ -7,7 +7,7 @@ from mtaw.pipelines.tuning.nodes import search_settings, write_parameters
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary", "cell_store"]
-    recipe = ["params:model", "params:loss", "params:training"]
+    recipe = ["params:model", "params:recipes"]
     return Pipeline(
         [
             Node(

@@ -1,0 +1,96 @@
+"""The network of `mtaw_plus`: MTAW's encoder, and three additions. docs/mtaw_plus.md explains them.
+
+`reranked.py` has the second stage, which reorders this network's best items.
+
+Shapes: B prefixes, T clicks, N items, d dimensions.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mtaw.data.examples import Examples
+from mtaw.models.base import BATCH_SIZE, Repeats, Scorer
+from mtaw.models.config import ModelConfig
+from mtaw.models.graph_start import smoothed_over_sessions
+from mtaw.models.mtaw import MTAW
+from mtaw.models.prefixes import Prefixes, side_by_side
+from mtaw.models.repeat_head import NEVER, Forecast, RepeatHead
+from mtaw.models.top import Filter, Ranked
+
+BIAS_GAIN = 4  # Adam moves a weight by about the learning rate, which is too slow for a logit
+
+
+class MTAWPlus(MTAW):
+    takes_packed_prefixes = False
+
+    def __init__(self, config: ModelConfig, item_count: int) -> None:
+        super().__init__(config, item_count)
+        self.takes_nested_prefixes = config.positions != "from_last"
+        fading = -0.3 * torch.arange(config.window).log1p()
+        self.by_distance = nn.Parameter(fading.repeat(2, 1) / BIAS_GAIN)  # for Eq. 3 and Eq. 5
+        self.repeat_head = RepeatHead(item_count) if config.repeat_head else None
+        if config.positions == "none":
+            del self.positions
+
+    def fit(self, examples: Examples) -> None:
+        if self.repeat_head:
+            self.repeat_head.fit(examples)
+        table = self.items.weight.detach()
+        table.copy_(smoothed_over_sessions(table, examples, self.config.graph_rounds))
+
+    def attention_biases(self, prefixes: Prefixes) -> Tensor:
+        """[2, T, T]: from each click to itself and those before it, by how far apart they are."""
+        distances = prefixes.clicks_before()[:, None] - prefixes.clicks_before()
+        gain = BIAS_GAIN if self.config.distance_bias else 0
+        return (gain * self.by_distance)[:, distances].masked_fill(distances < 0, -math.inf)
+
+    def session_vectors(self, prefixes: Prefixes) -> Tensor:
+        clicks = self.embed(prefixes)
+        tracking, enhancing = self.attention_biases(prefixes)
+        interests = self.refine(_attention(self.query(clicks), clicks, tracking), clicks)
+        if self.config.enhance_interests:
+            interests = _attention(interests, interests, enhancing)
+        return self.config.scale * self.session_norm(prefixes.at_last_click(interests).squeeze(1))
+
+    def repeats(self, groups: Sequence[Prefixes], sessions: Tensor) -> Repeats | None:
+        if not self.repeat_head:
+            return None
+        parts = (sessions / self.config.scale).split([len(group.lengths) for group in groups])
+        log_weights = [
+            self.repeat_head(prefixes, self.session_norm(self.items(prefixes.items)), part)
+            for prefixes, part in zip(groups, parts, strict=True)
+        ]
+        items = [prefixes.by_prefix(prefixes.items) for prefixes in groups]
+        return Repeats(side_by_side(items, 0), side_by_side(log_weights, NEVER))
+
+    def forecast(
+        self, groups: Sequence[Prefixes], item_vectors: Tensor, k: int, only: Filter
+    ) -> Forecast:
+        sessions = self.encode(groups)
+        return Forecast(sessions, item_vectors, self.repeats(groups, sessions), k, only)
+
+    def score(self, groups: Sequence[Prefixes]) -> Tensor:
+        """Log probabilities."""
+        sessions = self.encode(groups)
+        weights = (sessions @ self.item_vectors().T).softmax(dim=1)
+        if repeats := self.repeats(groups, sessions):
+            weights = weights.scatter_add(1, repeats.items, repeats.log_weights.exp())
+        return F.normalize(weights, p=1).log()
+
+    def scorer(self) -> Scorer:
+        item_vectors = self.item_vectors()
+
+        def best(groups: Sequence[Prefixes], k: int, only: Filter) -> Ranked:
+            return self.forecast(groups, item_vectors, k, only).best
+
+        return Scorer(BATCH_SIZE, best)
+
+
+def _attention(queries: Tensor, states: Tensor, biases: Tensor) -> Tensor:
+    """Eq. 2, with a bias on its logits."""
+    scale = 1 / math.sqrt(states.shape[-1])
+    return biases.baddbmm(queries, states.mT, alpha=scale).softmax(dim=-1) @ states
