@@ -30,6 +30,8 @@ from mtaw.parameters import parse_parameters
 from mtaw.training.batching import batches
 
 CHECKOUT = Path(__file__).parents[1]
+# A tiny mtaw_plus, trained on generated sessions. Every later release must open it as it is.
+STORED_FOLDER = CHECKOUT / "tests" / "stored" / "format_1"
 KEDRO = [sys.executable, "-m", "kedro"]
 CPU = torch.device("cpu")
 START = 1_700_000_000
@@ -75,8 +77,18 @@ class Project:
     def versions(self, name="default"):
         return sorted((self.folder / "data" / "08_reporting" / name).iterdir())
 
+    def model_folder(self, which=-1):
+        return sorted(self.folder.glob("data/06_models/default/*/recommender"))[which]
+
     def metrics(self, name="default"):
         return json.loads((self.versions(name)[-1] / "metrics.json").read_text())
+
+
+def assert_lists_were_evaluated(catalog):
+    recommender = catalog.load("recommender")
+    rows = catalog.load("test_predictions").where(f"model = '{recommender.manifest['model']}'")
+    prefixes, evaluated = zip(*rows.local().select("prefix, items").fetchall(), strict=True)
+    assert [list(dict(pairs)) for pairs in recommender.recommend(prefixes)] == list(evaluated)
 
 
 def viz_details(project):

@@ -77,6 +77,7 @@ def test_the_report_needs_no_network_and_keeps_users_text_as_text(project, tmp_p
         (["--env", "tmal"], "tmall"),
         (["--env", "otto"], "data.path"),
         (["--pipelines", "trainig"], "training"),
+        (["--pipelines", "training,update"], "a command of their own"),
         (["--nodes", "nope"], "nope"),
     ],
 )
@@ -107,7 +108,7 @@ def test_nodes_can_run_in_threads(project):
 
 def test_every_dataset_is_in_the_catalog_with_its_layer(project):
     catalog = project.catalog()
-    for name in sum(register_pipelines().values()).datasets():
+    for name in set().union(*(pipeline.datasets() for pipeline in register_pipelines().values())):
         if not name.startswith("param"):
             assert catalog[name].metadata["kedro-viz"]["layer"] in str(catalog[name].filepath)
 

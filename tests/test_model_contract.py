@@ -15,7 +15,14 @@ from mtaw.models.base import SoftmaxModel
 from mtaw.models.config import BASELINES, MODELS, ModelConfig
 from mtaw.training.storage import TrainedModel
 from mtaw.training.trainer import Trainer
-from tests.helpers import TINY, gradients_of, random_sessions, scores_of, shipped_recipes
+from tests.helpers import (
+    TINY,
+    assert_lists_were_evaluated,
+    gradients_of,
+    random_sessions,
+    scores_of,
+    shipped_recipes,
+)
 
 ITEMS = 64  # the last 4 are never clicked
 TRIPLES = [[first, first + 20, first + 40] for first in range(20)]
@@ -108,11 +115,12 @@ def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, pre
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_6_a_run_selects_it_by_name_and_reports_both_baselines(project, name):
+def test_6_a_run_selects_it_by_name_reports_both_baselines_and_delivers_it(project, name):
     catalog = project.run(TINY, f"model.name:{name},training.epochs:1")
     assert set(catalog.load("metrics")["test"]) == {name, *BASELINES}
     for shown in (name, *BASELINES):
         assert f"<td>{shown}</td>" in catalog.load("report")
+    assert_lists_were_evaluated(catalog)
 
 
 @cache

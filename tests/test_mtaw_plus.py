@@ -105,7 +105,7 @@ def test_the_compiled_loops_do_what_their_python_says(monkeypatch):
 
 @pytest.fixture(scope="module")
 def noise(tmp_path_factory):
-    """The network of the best epoch on sessions with no pattern, their examples, and its history."""
+    """The best epoch's network on sessions with no pattern, their examples, and its history."""
     train, validation = (Examples.from_sessions(random_sessions(s, 600, ITEMS)) for s in (0, 1))
     checkpoint = tmp_path_factory.mktemp("noise") / "checkpoint"
     arguments = RECIPE.but(training={"epochs": 9}), ITEMS, train, validation, checkpoint

@@ -1,6 +1,6 @@
 # ${globals:run} is "<run.name>/<version>": a pipeline run's own version or, for notebooks and
-# `kedro viz`, the latest finished one. ${globals:experiments} and ${globals:tuning} are the same for
-# those pipelines. See docs/runs.md.
+# `kedro viz`, the latest finished one. ${globals:recommend}, ${globals:experiments} and
+# ${globals:tuning} are the same for those pipelines. See docs/runs.md.
 
 _json: &json
   type: json.JSONDataset
@@ -128,6 +128,11 @@ validation_verdicts:
   filepath: data/06_models/${globals:run}/validation_verdicts.json
   metadata: {kedro-viz: {layer: models}}
 
+learnt_examples:
+  type: mtaw.datasets.TensorsDataset
+  filepath: data/05_model_input/${globals:run}/learnt_examples.safetensors
+  metadata: {kedro-viz: {layer: model_input}}
+
 final_checkpoints:
   type: mtaw.datasets.CheckpointDataset
   filepath: data/06_models/${globals:run}/final_checkpoints
@@ -205,4 +210,22 @@ report:
   type: mtaw.datasets.StandardDataset
   dataset: *text
   filepath: data/08_reporting/${globals:run}/report.html
+  metadata: {kedro-viz: {layer: reporting}}
+
+# Delivery, and recommendations in batch
+
+recommender:
+  type: mtaw.datasets.RecommenderDataset
+  filepath: data/06_models/${globals:run}/recommender
+  metadata: {kedro-viz: {layer: models}}
+
+recommendations:
+  type: mtaw.datasets.FileDataset
+  filepath: data/07_model_output/${globals:recommend}/recommendations.${globals:recommend_format}
+  metadata: {kedro-viz: {layer: model_output}}
+
+recommendations_summary:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/08_reporting/${globals:recommend}/recommendations_summary.json
   metadata: {kedro-viz: {layer: reporting}}

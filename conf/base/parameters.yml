@@ -54,6 +54,22 @@ engine:
 model:
   name: auto # mtaw and mtaw_plus, of which the best on validation is delivered
 
+recommend:
+  model: null # a model folder; null is the latest of this run.name
+  k: 20
+  format: parquet
+  exclude_seen: false
+  allow: null
+  allow_file: null
+  block: null
+  block_file: null
+
+update:
+  model: null
+  epochs: 2
+  replay: 1
+  learning_rate_share: 0.5
+
 experiments:
   models: [mtaw, mtaw_plus, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn,
            s2_dhcn, item_knn, sequential_rules, vsknn, popular, recent_items]

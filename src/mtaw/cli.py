@@ -18,6 +18,7 @@ from kedro.pipeline import Pipeline
 
 from mtaw.errors import UserError
 from mtaw.overrides import parse_overrides, with_file
+from mtaw.runs import kind_of_run
 
 
 class _Overrides(click.Option):
@@ -75,10 +76,11 @@ def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> N
         if file := options.pop("params_file"):
             options["params"] = with_file(file, options["params"] or {})
         _require_known("pipeline", names, list(registered_pipelines))
+        kind_of_run(names)
         _require_nodes(names, options)
-        if options["env"] and not options["conf_source"]:
-            folders = (context.obj.project_path / settings.CONF_SOURCE).iterdir()
-            known = [folder.name for folder in filter(Path.is_dir, folders)]
+        conf = Path(options["conf_source"] or context.obj.project_path / settings.CONF_SOURCE)
+        if options["env"] and conf.is_dir():
+            known = [folder.name for folder in filter(Path.is_dir, conf.iterdir())]
             _require_known("environment", [options["env"]], known)
         context.invoke(kedro_run, pipeline=None, pipelines=names, **options)
     except KeyboardInterrupt:

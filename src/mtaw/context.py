@@ -11,7 +11,9 @@ from kedro.framework.context import KedroContext
 
 from mtaw.parameters import Parameters, parse_parameters
 from mtaw.pipelines import experiments
-from mtaw.runs import FINAL_DATASETS, RunVersions
+from mtaw.runs import RunVersions
+
+OF_MODELS = ["training", "update"]  # the kinds of run that write a model folder
 
 
 class ProjectContext(KedroContext):
@@ -20,11 +22,17 @@ class ProjectContext(KedroContext):
         self.parameters: Parameters = parse_parameters(self.config_loader["parameters"])
         name = self.parameters.run.name
         self.versions = RunVersions(self.project_path / "data", name)
-        to_read = {
-            kind: f"{name}/{self.versions.to_read(kind) or 'not-run-yet'}"
-            for kind in FINAL_DATASETS
+        if version := self.versions.latest_finished(*OF_MODELS):
+            folder = self.project_path / "data" / "06_models" / name / version / "recommender"
+            self.parameters = self.parameters.with_default_model(str(folder))
+        kinds = {kind: [kind] for kind in ("recommend", "experiments", "tuning")} | {
+            "run": OF_MODELS
         }
-        to_read["run"] = to_read.pop("training")
+        to_read = {
+            key: f"{name}/{self.versions.to_read(*of_key) or 'not-run-yet'}"
+            for key, of_key in kinds.items()
+        }
+        to_read["recommend_format"] = self.parameters.recommend.format
         self.config_loader["globals"] = {**self.config_loader["globals"], **to_read}
         self.config_loader["catalog"] = _spelled_out(self.config_loader["catalog"])
 

@@ -16,7 +16,7 @@ from mtaw.data.engine import running_on
 from mtaw.datasets import CheckpointDataset, RunDataset
 from mtaw.errors import UserError
 from mtaw.files import remove
-from mtaw.runs import FINAL_DATASETS
+from mtaw.runs import FINAL_DATASETS, kind_of_run
 from mtaw.tracking import log_run, require_mlflow
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class RunHooks:
     ) -> None:
         parameters = self._context.parameters
         require_mlflow(parameters.mlflow)
-        self._kind = kind = _kind_of_run(run_params["pipeline_names"])
+        self._kind = kind = kind_of_run(run_params["pipeline_names"])
         self._version = self._context.versions.open(
             kind, parameters.fingerprint(kind), parameters.for_the_record(kind)
         )
@@ -87,7 +87,9 @@ class RunHooks:
             return self._version.close(finished=False)
         outcome = None
         try:
-            outcome = _outcome(self._kind, catalog, final.filepath)
+            outcome = _outcome(
+                self._kind, catalog, {name: each.filepath for name, each in datasets.items()}
+            )
         finally:
             self._version.close(finished=outcome is not None and not outcome.failures)
         print(outcome.summary)
@@ -102,38 +104,47 @@ class RunHooks:
         if parameters.mlflow.uri:
             name = f"{parameters.run.name}/{self._version.folder.name}"
             record = parameters.for_the_record(self._kind)
-            log_run(parameters.mlflow, name, record, outcome.metrics, [final.filepath])
+            log_run(parameters.mlflow, name, record, outcome.metrics, [outcome.file])
 
 
 class _Outcome(NamedTuple):
     summary: str
     metrics: dict[str, dict[str, float]]
+    file: Path
     failures: Sequence[str] = ()
 
 
-def _outcome(kind: str, catalog: DataCatalog, final: Path) -> _Outcome:
+def _outcome(kind: str, catalog: DataCatalog, paths: dict[str, Path]) -> _Outcome:
     """It imports late, so that a rejected parameter waits for neither pandas nor plotly."""
+    final = paths[FINAL_DATASETS[kind]]
+    if kind == "recommend":
+        return _Outcome(_batch_summary(catalog.load(FINAL_DATASETS[kind]), paths), {}, final)
     if kind == "tuning":
         from mtaw.study import tuning
 
         trials = catalog.load("tuning_trials")
         summary = f"{tuning.console_summary(trials)}\n\nTo use the best, add: --params-file {final}"
-        return _Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]})
+        return _Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]}, final)
     from mtaw.evaluation.report import console_summary
 
     if kind == "experiments":
         metrics = catalog.load("study_metrics")
         summary = console_summary(metrics, final, "Test results of the first seed")
-        return _Outcome(summary, metrics["test"], metrics["failures"])
+        return _Outcome(summary, metrics["test"], final, metrics["failures"])
     metrics = catalog.load("metrics")
-    return _Outcome(console_summary(metrics, final), metrics["test"])
+    summary = f"{console_summary(metrics, paths['report'])}\nModel folder: {final}"
+    return _Outcome(summary, metrics["test"], paths["report"])
 
 
-def _kind_of_run(pipeline_names: list[str] | None) -> str:
-    kinds = {name if name in FINAL_DATASETS else "training" for name in pipeline_names or [""]}
-    if len(kinds) > 1:
-        raise UserError("The experiments and tuning pipelines each need a command of their own.")
-    return kinds.pop()
+def _batch_summary(summary: dict[str, Any], paths: dict[str, Path]) -> str:
+    lines = [
+        f"\n{summary['model']} made lists for {summary['sessions']:,} sessions. "
+        f"{summary['with_unknown_items']:,} had unknown items, which were skipped; "
+        f"{summary['given_popular_items']:,} had no known item, and got popular ones."
+    ]
+    if unknown := summary["unknown_in_lists"]:
+        lines.append(f"Unknown ids to allow or block: {len(unknown):,}, such as {unknown[:3]}.")
+    return "\n".join([*lines, f"Recommendations: {paths['recommendations']}"])
 
 
 def _run_datasets(catalog: DataCatalog) -> dict[str, RunDataset]:

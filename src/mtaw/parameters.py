@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from difflib import get_close_matches
-from typing import Any, get_args, get_origin
+from pathlib import Path
+from typing import Any, Self, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic_core import ErrorDetails
@@ -16,6 +17,8 @@ from mtaw.data.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import digest
 from mtaw.models.config import AUTO, MODELS, ModelConfig, contenders
+from mtaw.serving.config import RecommendConfig, UpdateConfig
+from mtaw.serving.manifest import read_manifest
 from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
 from mtaw.tracking import MlflowConfig
 from mtaw.training.config import RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
@@ -38,9 +41,18 @@ class Parameters:
     loss: LossConfig = field(default_factory=LossConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
     recipes: dict[str, Recipe] = field(default_factory=dict)
+    recommend: RecommendConfig = field(default_factory=RecommendConfig)
+    update: UpdateConfig = field(default_factory=UpdateConfig)
     experiments: ExperimentsConfig = field(default_factory=ExperimentsConfig)
     tuning: TuningConfig = field(default_factory=TuningConfig)
     mlflow: MlflowConfig = field(default_factory=MlflowConfig)
+
+    def with_default_model(self, folder: str) -> Self:
+        return replace(
+            self,
+            recommend=replace(self.recommend, model=self.recommend.model or folder),
+            update=replace(self.update, model=self.update.model or folder),
+        )
 
     def for_the_record(self, kind: str = "training") -> dict[str, Any]:
         """What this kind of run reads, without what may hold a password."""
@@ -52,18 +64,28 @@ class Parameters:
         shown = self.experiments.models if kind == "experiments" else others
         settings["recipes"] = {name: recipes[name] for name in shown}
         settings["tuning"]["spaces"] = {first: spaces.get(first, {})}
-        unread = {
-            "training": ("experiments", "tuning"),
-            "experiments": (*RECIPE_GROUPS, "tuning"),
-            "tuning": ("recipes", "experiments"),
+        read = {
+            "training": ("prefixes", *RECIPE_GROUPS, "recipes"),
+            "update": ("prefixes", "update"),
+            "recommend": ("recommend",),
+            "experiments": ("prefixes", "recipes", "experiments"),
+            "tuning": ("prefixes", *RECIPE_GROUPS, "tuning"),
         }[kind]
-        return {key: value for key, value in settings.items() if key not in (*unread, "mlflow")}
+        record = {key: settings[key] for key in ("run", "data", "sessions", "engine", *read)}
+        return record | {"training": {"seed": self.training.seed}} if kind == "update" else record
 
     def fingerprint(self, kind: str) -> str:
         """Equal for two runs only if they have the same kind, data, settings and release."""
         settings = self.for_the_record(kind)
         del settings["data"]["path"]  # the data's content counts, not its place
         del settings["engine"]  # all give the same tables
+        if kind in ("recommend", "update"):
+            if not (folder := settings[kind]["model"]):
+                raise UserError(
+                    f"No run named {self.run.name!r} has finished, so there is no model. Train one "
+                    f"first, or give a model folder: --params {kind}.model:<folder>"
+                )
+            settings[kind]["model"] = read_manifest(Path(folder).expanduser())["id"]
         return digest([__version__, source_digest(self.data), settings])
 
 

@@ -4,12 +4,15 @@ from kedro.pipeline import Pipeline
 
 from mtaw.pipelines import (
     augmentation,
+    delivery,
     evaluation,
     experiments,
     ingestion,
+    recommend,
     sessions,
     training,
     tuning,
+    update,
 )
 
 
@@ -18,6 +21,9 @@ def register_pipelines() -> dict[str, Pipeline]:
     to_sessions = to_events + sessions.create_pipeline()
     to_examples = to_sessions + augmentation.create_pipeline()
     to_report = to_examples + training.create_pipeline() + evaluation.create_pipeline()
+    to_report += delivery.create_pipeline()
+    not_in_updates = training.create_pipeline() - to_report.only_nodes("fit_baselines")
+    not_in_updates += to_report.only_nodes("filter_and_split_by_time")
     return {
         "__default__": to_report,
         "ingestion": to_events,
@@ -25,6 +31,8 @@ def register_pipelines() -> dict[str, Pipeline]:
         "augmentation": to_examples,
         "training": to_report,
         "evaluation": to_report,
+        "recommend": to_events + recommend.create_pipeline(),
+        "update": to_report - not_in_updates + update.create_pipeline(),
         "experiments": to_examples + experiments.create_pipeline(),
         "tuning": to_examples + tuning.create_pipeline(),
     }

@@ -13,13 +13,29 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from mtaw.errors import UserError
 from mtaw.files import atomic_write
 
 FORMAT_VERSION = 1
 REPORTING_LAYER = "08_reporting"
 RECORD_FILE = "run.json"
 # The kinds of run, by the name of their pipeline, and the dataset that each writes last.
-FINAL_DATASETS = {"training": "report", "experiments": "study_report", "tuning": "tuned_parameters"}
+FINAL_DATASETS = {
+    "training": "recommender",
+    "update": "recommender",
+    "recommend": "recommendations_summary",
+    "experiments": "study_report",
+    "tuning": "tuned_parameters",
+}
+
+
+def kind_of_run(pipeline_names: list[str] | None) -> str:
+    kinds = {name if name in FINAL_DATASETS else "training" for name in pipeline_names or [""]}
+    if len(kinds) > 1:
+        raise UserError(
+            f"The pipelines {' and '.join(sorted(kinds))} each need a command of their own."
+        )
+    return kinds.pop()
 
 
 @dataclass(frozen=True)
@@ -40,11 +56,13 @@ class RunVersions:
     def __init__(self, data_folder: Path, name: str) -> None:
         self._folder = data_folder / REPORTING_LAYER / name
 
-    def to_read(self, kind: str) -> str | None:
-        """The latest finished version of this kind or, if there is none, the latest of any."""
-        records = {folder.name: _read_record(folder) for folder in self._latest_first()}
-        finished = (v for v, r in records.items() if r["finished"] and r["kind"] == kind)
-        return next(finished, next(iter(records), None))
+    def latest_finished(self, *kinds: str) -> str | None:
+        records = ((folder.name, _read_record(folder)) for folder in self._latest_first())
+        return next((v for v, r in records if r["finished"] and r["kind"] in kinds), None)
+
+    def to_read(self, *kinds: str) -> str | None:
+        """The latest finished version of these kinds or, if there is none, the latest of any."""
+        return self.latest_finished(*kinds) or next((f.name for f in self._latest_first()), None)
 
     def open(self, kind: str, fingerprint: str, parameters: dict[str, Any]) -> OpenVersion:
         """Take up an unfinished version with this fingerprint, or start a new one."""

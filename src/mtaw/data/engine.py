@@ -138,6 +138,19 @@ def local_connection() -> duckdb.DuckDBPyConnection:
     return _of_this_thread.connection
 
 
+def streamed(sql: str) -> Iterator[tuple[Any, ...]]:
+    """The rows in order, a few at a time, from a DuckDB that spills what it cannot hold."""
+    config = {
+        "temp_directory": str(scratch_path(".spill")),
+        "memory_limit": "600MB",
+        "threads": "2",
+    }
+    with duckdb.connect(config=dict(config)) as database:
+        database.execute(sql)
+        while rows := database.fetchmany(10_000):
+            yield from rows
+
+
 def literal(text: str) -> str:
     """`text` as a constant of DuckDB's SQL, whatever it holds."""
     return "'" + text.replace("'", "''") + "'"

@@ -46,6 +46,20 @@ class Examples:
         lengths = np.array([len(session) for session in sessions])
         return cls(np.concatenate([*sessions, [0]]), lengths.cumsum(), lengths)
 
+    @classmethod
+    def joined(cls, *parts: "Examples") -> Self:
+        """
+        >>> Examples.joined(*(Examples.from_sessions([[n, n + 1]]) for n in (3, 7))).targets
+        array([4, 8])
+        """
+        clicks, ends, lengths, offset = [], [], [], 0
+        for part in filter(len, parts):
+            clicks.append(part.clicks[: part.ends[-1] + 1])
+            ends.append(part.ends + offset)
+            lengths.append(part.lengths)
+            offset += len(clicks[-1])
+        return cls(*map(np.concatenate, (clicks, ends, lengths)))
+
     def __len__(self) -> int:
         return len(self.ends)
 

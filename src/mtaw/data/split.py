@@ -11,27 +11,48 @@ the split, has a row for each session that is kept:
     first_target  the position of its first target, if a published split gives one
 """
 
+from typing import NamedTuple
+
 from mtaw.data import engine
 from mtaw.data.account import Account
 from mtaw.data.config import SessionsConfig
 from mtaw.data.periods import find_cut, keep_latest_examples, mark_validation
 from mtaw.data.sessions import is_published
 from mtaw.data.table import Table
-from mtaw.data.vocabulary import build_vocabulary, training_items, with_test_items
+from mtaw.data.units import format_date
+from mtaw.data.vocabulary import (
+    build_vocabulary,
+    grown_vocabulary,
+    indexed,
+    training_items,
+    with_test_items,
+)
 from mtaw.errors import UserError
 
 
+class Known(NamedTuple):
+    """What a model that is to be updated already has."""
+
+    item_ids: list[str]  # never too rare or unseen, and they keep their indices
+    until: int  # the date of its latest session
+
+
 def filter_and_split(
-    clicks: Table, items: Table, config: SessionsConfig
+    clicks: Table, items: Table, config: SessionsConfig, known: Known | None = None
 ) -> tuple[Table, Table, Account]:
     """The split, the vocabulary, and what each filter removed."""
     selection = _Selection(clicks, config)
+    indices = indexed(known.item_ids) if known else None
     if is_published(clicks):
         selection.number()
         catalogue = with_test_items(training_items(clicks, selection.sessions), items)
     else:
-        catalogue = _filter(selection, config)
+        spared = Table(f"SELECT item_key FROM {items} SEMI JOIN {indices} USING (item)")
+        catalogue = _filter(selection, config, spared if known else None)
     vocabulary = build_vocabulary(catalogue, clicks, items)
+    if known and indices is not None:
+        selection.keep_after(known.until)
+        vocabulary = grown_vocabulary(indices, vocabulary, items)
     return (
         mark_validation(selection.sessions, config.validation_share),
         vocabulary,
@@ -39,8 +60,8 @@ def filter_and_split(
     )
 
 
-def _filter(selection: "_Selection", config: SessionsConfig) -> Table:
-    """Apply every filter, and return the items that training has."""
+def _filter(selection: "_Selection", config: SessionsConfig, spared: Table | None) -> Table:
+    """Apply every filter, and return the items that training has. `spared` items all stay."""
     long_enough = f"clicks >= {config.min_clicks}"
     too_short = f"with under {config.min_clicks} clicks (sessions.min_clicks)"
     if config.bot_clicks:
@@ -49,7 +70,7 @@ def _filter(selection: "_Selection", config: SessionsConfig) -> Table:
     selection.keep(long_enough, removes=f"sessions {too_short}")
     if config.recipe == "leak_free":  # the published recipe counts items over the test period too
         selection.mark_test_period(find_cut(selection.sessions, config))
-    rare = selection.drop_rare_items(config.min_item_clicks)
+    rare = selection.drop_rare_items(config.min_item_clicks, spared)
     selection.keep(long_enough, removes=f"sessions left {too_short}")
     if config.max_clicks:
         reason = f"sessions with over {config.max_clicks} clicks (sessions.max_clicks)"
@@ -63,7 +84,8 @@ def _filter(selection: "_Selection", config: SessionsConfig) -> Table:
     selection.number()
     items = training_items(selection.clicks, selection.sessions)
     items = Table(f"SELECT * FROM {items} ANTI JOIN {rare} USING (item_key)")
-    selection.drop_unseen_items(items, rare if config.recipe == "published" else None)
+    seen = items if spared is None else Table(f"SELECT item_key FROM {items} UNION {spared.sql}")
+    selection.drop_unseen_items(seen, rare if config.recipe == "published" else None)
     selection.keep(long_enough, removes=f"test sessions left {too_short}")
     if config.training_share < 1:
         selection.shorten(
@@ -96,6 +118,14 @@ class _Selection:
             self.sessions = self.sessions.where(condition)
             self._require_both_periods(removes)
 
+    def keep_after(self, date: int) -> None:
+        if len(self.sessions.where(f"split = 'train' AND date > {date}")) < 2:
+            raise UserError(
+                f"The model has already learnt the sessions up to {format_date(date)}, and this "
+                "log has nothing newer before its test period (sessions.test_share)."
+            )
+        self.keep(f"date > {date}", removes="sessions that are no newer than the model")
+
     def mark_test_period(self, cut: int) -> None:
         self.sessions = self._with(split=f"if(date > {cut}, 'test', 'train')")
         self._is_split = True
@@ -106,9 +136,11 @@ class _Selection:
                 FROM {self.sessions}"""
         ).materialize()
 
-    def drop_rare_items(self, min_clicks: int) -> Table:
+    def drop_rare_items(self, min_clicks: int, spared: Table | None) -> Table:
         """Clicks already marked as test neither count nor go."""
         counted = self._in("train", self.clicks)
+        if spared is not None:
+            counted = Table(f"SELECT * FROM {counted} ANTI JOIN {spared} USING (item_key)")
         rare = Table(
             f"SELECT item_key FROM {counted} GROUP BY item_key HAVING count(*) < {min_clicks}"
         ).materialize()

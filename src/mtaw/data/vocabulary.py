@@ -1,5 +1,9 @@
 """The map between a log's item ids and the rows of a model's item table."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mtaw.data.engine import scratch_path
 from mtaw.data.sessions import order_of
 from mtaw.data.table import Table
 from mtaw.files import digest
@@ -39,6 +43,26 @@ def build_vocabulary(catalogue: Table, clicks: Table, items: Table) -> Table:
                         AS INTEGER) AS item_index, item, item_key
             FROM {first_clicks} JOIN {items} USING (item_key)
             WHERE repeat = 1 ORDER BY item_index"""
+    )
+
+
+def indexed(ids: list[str]) -> Table:
+    """Each `item` with its `item_index`."""
+    path = scratch_path(".parquet")
+    pq.write_table(
+        pa.table({"item_index": pa.array(range(len(ids)), pa.int32()), "item": ids}), path
+    )
+    return Table.read(path)
+
+
+def grown_vocabulary(known: Table, vocabulary: Table, items: Table) -> Table:
+    """The known items as they are indexed, and then the others of a newer log's vocabulary."""
+    return Table(
+        f"""SELECT item_index, item, item_key FROM {known} LEFT JOIN {items} USING (item)
+            UNION ALL
+            SELECT CAST(row_number() OVER (ORDER BY item_index) + {len(known) - 1} AS INTEGER),
+                   item, item_key
+            FROM {vocabulary} ANTI JOIN {known} USING (item)"""
     )
 
 

@@ -3,15 +3,18 @@
 from mtaw.datasets.checkpoint import CheckpointDataset
 from mtaw.datasets.folder import FolderDataset
 from mtaw.datasets.model import ModelDataset, ModelsDataset, TensorsDataset
+from mtaw.datasets.recommender import FileDataset, RecommenderDataset
 from mtaw.datasets.run import RunDataset
 from mtaw.datasets.standard import StandardDataset
 from mtaw.datasets.table import TableDataset
 
 __all__ = [
     "CheckpointDataset",
+    "FileDataset",
     "FolderDataset",
     "ModelDataset",
     "ModelsDataset",
+    "RecommenderDataset",
     "RunDataset",
     "StandardDataset",
     "TableDataset",

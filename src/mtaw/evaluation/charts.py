@@ -20,7 +20,7 @@ def learning_curves(histories: dict[str, Any]) -> go.Figure:
         for column, title in enumerate(titles, start=1):
             curve = go.Scatter(
                 x=list(range(1, len(epochs) + 1)),
-                y=[epoch[title] for epoch in epochs],
+                y=[epoch.get(title) for epoch in epochs],
                 name=model,
                 legendgroup=model,
                 showlegend=column == 1,

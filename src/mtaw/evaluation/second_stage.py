@@ -20,10 +20,9 @@ from mtaw.models.reranked import Reranked
 from mtaw.training.batching import CPU, batches
 from mtaw.training.history import SELECTION_METRIC
 from mtaw.training.ranker_fitting import RankerExamples, fit_ranker, scores_of
+from mtaw.training.storage import Tensors
 
 logger = logging.getLogger(__name__)
-
-Tensors = dict[str, Tensor]
 
 LEAST_EXAMPLES = 100  # in each half
 

@@ -47,7 +47,7 @@ class Tally(NamedTuple):
     rows: np.ndarray  # by a key's hash; -1 where free
     keys: np.ndarray  # by row
     sums: np.ndarray  # [rows, columns]
-    count: np.ndarray  # [1]
+    size: np.ndarray  # [1]
 
 
 @compiled
@@ -141,7 +141,7 @@ def _add_neighbours(tally: Tally, past: Past, prefix: np.ndarray, most: int) -> 
 
     evidence = tally.sums
     for neighbour in _strongest(sessions, recent, NEIGHBOURS):
-        anchor, likeness = anchors[neighbour], sessions.sums[neighbour, recent]
+        anchor, likeness = int(anchors[neighbour]), sessions.sums[neighbour, recent]
         freshness = np.exp(-10 * (1 - anchor / len(past.items)))
         start, stop = _around(past, anchor, REACH)
         for place in range(start, stop):
@@ -174,7 +174,7 @@ def _add_second_hop(tally: Tally, past: Past) -> None:
 @compiled
 def _propose(tally: Tally, allowed: np.ndarray, seen: np.ndarray, proposals: np.ndarray) -> int:
     """Fills in the items that stand out in similar sessions, and says how many there are."""
-    for row in range(tally.count[0]):
+    for row in range(tally.size[0]):
         item = tally.keys[row]
         if tally.sums[row, NEAR_IN_ALIKE] and (not len(allowed) or allowed[item]):
             tally.sums[row, PROPOSAL] = (item not in seen) * tally.sums[row, NEAR_IN_ALIKE]
@@ -275,8 +275,8 @@ def _slot_of(tally: Tally, key: int) -> int:
 def _row_of(tally: Tally, key: int) -> int:
     slot = _slot_of(tally, key)
     if tally.rows[slot] < 0:
-        row = tally.rows[slot] = tally.count[0]
-        tally.count[0] += 1
+        row = tally.rows[slot] = tally.size[0]
+        tally.size[0] += 1
         tally.keys[row] = key
         for column in range(tally.sums.shape[1]):
             tally.sums[row, column] = 0
@@ -287,7 +287,7 @@ def _row_of(tally: Tally, key: int) -> int:
 def _strongest(tally: Tally, column: int, count: int) -> np.ndarray:
     """The rows with the highest sums above 0, in order. Of equal ones, the first met wins."""
     best, size = np.empty(count + 1, np.int64), 0
-    for row in range(tally.count[0]):
+    for row in range(tally.size[0]):
         if tally.sums[row, column] > 0:
             place = size
             while place and tally.sums[best[place - 1], column] < tally.sums[row, column]:

@@ -9,6 +9,7 @@ Shapes: B prefixes, T clicks, N items, d dimensions.
 
 import math
 
+import torch
 from torch import Tensor, nn
 
 from mtaw.models import fused
@@ -21,8 +22,15 @@ from mtaw.models.prefixes import Prefixes
 @fused.also_on_spans
 def attention(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
     """Eq. 2, with `states` as both the keys and the values."""
+    return attention_weights(queries, states, visible) @ states
+
+
+def attention_weights(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
+    """`visible` is a mask, or a bias to add."""
     logits = queries @ states.mT / math.sqrt(states.shape[-1])
-    return logits.masked_fill(~visible, -math.inf).softmax(dim=-1) @ states
+    if visible.is_floating_point():
+        return (logits + visible).softmax(dim=-1)
+    return logits.masked_fill(~visible, -math.inf).softmax(dim=-1)
 
 
 class MTAW(SoftmaxModel):
@@ -78,3 +86,18 @@ class MTAW(SoftmaxModel):
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
         """The items' side of Eq. 6."""
         return self.item_norm(self.items.weight if items is None else self.items(items))
+
+    def attention_masks(self, prefixes: Prefixes) -> Tensor:
+        """[2, T, T]: what each click may attend to in Eq. 3, and in Eq. 5 if it is the last."""
+        return (prefixes.clicks_before() <= prefixes.clicks_before()[:, None]).expand(2, -1, -1)
+
+    def attention_to_clicks(self, prefixes: Prefixes) -> Tensor:
+        """[B, T], for showing: Eq. 5's weights on the interests, traced back through Eq. 3."""
+        clicks, (tracking, enhancing) = self.embed(prefixes), self.attention_masks(prefixes)
+        shares = attention_weights(self.query(clicks), clicks, tracking)
+        interests = self.refine(shares @ clicks, clicks)
+        if self.config.input_residual:
+            shares = (shares + torch.eye(shares.shape[1], device=shares.device)) / 2
+        if self.config.enhance_interests:
+            shares = attention_weights(interests, interests, enhancing) @ shares
+        return prefixes.at_last_click(shares).squeeze(1)

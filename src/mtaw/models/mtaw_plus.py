@@ -16,7 +16,7 @@ from mtaw.data.examples import Examples
 from mtaw.models.base import BATCH_SIZE, Repeats, Scorer
 from mtaw.models.config import ModelConfig
 from mtaw.models.graph_start import smoothed_over_sessions
-from mtaw.models.mtaw import MTAW
+from mtaw.models.mtaw import MTAW, attention
 from mtaw.models.prefixes import Prefixes, side_by_side
 from mtaw.models.repeat_head import NEVER, Forecast, RepeatHead
 from mtaw.models.top import Filter, Ranked
@@ -42,18 +42,18 @@ class MTAWPlus(MTAW):
         table = self.items.weight.detach()
         table.copy_(smoothed_over_sessions(table, examples, self.config.graph_rounds))
 
-    def attention_biases(self, prefixes: Prefixes) -> Tensor:
-        """[2, T, T]: from each click to itself and those before it, by how far apart they are."""
+    def attention_masks(self, prefixes: Prefixes) -> Tensor:
+        """[2, T, T]: biases from each click to itself and those before it, by their distance."""
         distances = prefixes.clicks_before()[:, None] - prefixes.clicks_before()
         gain = BIAS_GAIN if self.config.distance_bias else 0
         return (gain * self.by_distance)[:, distances].masked_fill(distances < 0, -math.inf)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         clicks = self.embed(prefixes)
-        tracking, enhancing = self.attention_biases(prefixes)
-        interests = self.refine(_attention(self.query(clicks), clicks, tracking), clicks)
+        tracking, enhancing = self.attention_masks(prefixes)
+        interests = self.refine(attention(self.query(clicks), clicks, tracking), clicks)
         if self.config.enhance_interests:
-            interests = _attention(interests, interests, enhancing)
+            interests = attention(interests, interests, enhancing)
         return self.config.scale * self.session_norm(prefixes.at_last_click(interests).squeeze(1))
 
     def repeats(self, groups: Sequence[Prefixes], sessions: Tensor) -> Repeats | None:
@@ -88,9 +88,3 @@ class MTAWPlus(MTAW):
             return self.forecast(groups, item_vectors, k, only).best
 
         return Scorer(BATCH_SIZE, best)
-
-
-def _attention(queries: Tensor, states: Tensor, biases: Tensor) -> Tensor:
-    """Eq. 2, with a bias on its logits."""
-    scale = 1 / math.sqrt(states.shape[-1])
-    return biases.baddbmm(queries, states.mT, alpha=scale).softmax(dim=-1) @ states

@@ -31,7 +31,9 @@ class Prefixes(NamedTuple):
 
     def at_last_click(self, states: Tensor) -> Tensor:
         """[B, T, d] to [B, 1, d]."""
-        rows = torch.arange(len(states), device=states.device) if self.rows is None else self.rows
+        rows = (
+            torch.arange(states.shape[0], device=states.device) if self.rows is None else self.rows
+        )
         places = rows * states.shape[1] + self.lengths - 1
         return states.flatten(0, 1).index_select(0, places)[:, None]
 

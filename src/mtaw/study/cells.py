@@ -25,12 +25,11 @@ from mtaw.evaluation import protocol, second_stage
 from mtaw.evaluation.by_target import metrics_by_target
 from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
 from mtaw.evaluation.ranking import top_items
-from mtaw.evaluation.second_stage import Tensors
 from mtaw.files import digest, file_digest
 from mtaw.models.config import MODELS
 from mtaw.training.config import Recipe
 from mtaw.training.hardware import describe_device
-from mtaw.training.storage import read_tensors, write_tensors
+from mtaw.training.storage import Tensors, read_tensors, write_tensors
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.files import atomic_write
 from mtaw.models import build_model
@@ -17,14 +19,19 @@ from mtaw.models.config import ModelConfig
 
 FORMAT_VERSION = 1
 
+Tensors = dict[str, Tensor]
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
+
+def write_tensors(path: Path, tensors: Tensors, description: dict[str, Any]) -> None:
     header = json.dumps({"format_version": FORMAT_VERSION, **description})
     with atomic_write(path) as scratch:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
         save_file(tensors, scratch, metadata={"mtaw": header})
+        scratch.chmod(usual_mode)  # safetensors hides it from others, such as a server's account
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
     try:
         with safe_open(path, framework="pt") as file:
             description = json.loads((file.metadata() or {})["mtaw"])
@@ -69,3 +76,11 @@ class TrainedModel:
             model = Reranked(model)
         model.load_state_dict(weights)
         return cls(model.eval(), description["vocabulary_digest"])
+
+
+def as_tensors(examples: Examples, prefix: str = "") -> Tensors:
+    return {prefix + name: torch.tensor(array) for name, array in vars(examples).items()}
+
+
+def as_examples(tensors: Tensors, prefix: str = "") -> Examples:
+    return Examples(*(tensors[prefix + name].numpy() for name in ("clicks", "ends", "lengths")))

@@ -55,6 +55,7 @@ class Trainer:
         *,
         fixed_shapes: bool = False,  # as on a GPU, even on a CPU
         keeps_best: bool = False,
+        is_fitted: bool = False,  # to more examples than these
     ) -> None:
         keep_freed_memory()
         self.examples, self.loss, self.config, self.team = examples, loss, config, current_team()
@@ -64,7 +65,8 @@ class Trainer:
         self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
         # Before `fit`, whose rounding may differ between machines.
         self._start = array_digest(*(value.cpu().numpy() for value in model.state_dict().values()))
-        model.fit(examples)
+        if not is_fitted:
+            model.fit(examples)
         self.model = model.to(self.device)
         self.average = copy.deepcopy(self.model).eval()  # what is validated and delivered
         self._weights = nn.ModuleDict({"model": self.model, "average": self.average})

@@ -56,7 +56,8 @@ def measure(
         "test_by_target": by_target,
         "epoch_seconds": [epoch["seconds"] for epoch in first["epochs"]],
         "best_epoch": first["best_epoch"],
-        **delivery,
+        **{key: delivery[key] for key in ("delivered", "validation", "notes")},
+        "is_update": "updated_from" in delivery,
     }
 
 
@@ -82,6 +83,6 @@ def write_report(
 ) -> str:
     from mtaw.evaluation.report import render_report
 
-    return render_report(
-        metrics, histories, rows, comparison, curves, Parameters(**parameters).for_the_record()
-    )
+    given = Parameters(**parameters)
+    settings = given.for_the_record("update" if metrics["is_update"] else "training")
+    return render_report(metrics, histories, rows, comparison, curves, settings)

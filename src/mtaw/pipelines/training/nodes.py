@@ -12,8 +12,7 @@ from mtaw.models.config import BASELINES, ModelConfig, contenders
 from mtaw.training.history import SELECTION_METRIC
 
 if TYPE_CHECKING:
-    from mtaw.evaluation.second_stage import Tensors
-    from mtaw.training.storage import TrainedModel
+    from mtaw.training.storage import Tensors, TrainedModel
 
 Models = dict[str, "TrainedModel"]
 ByModel = dict[str, dict[str, Any]]
@@ -73,19 +72,25 @@ def fit_ranker(
     return weights, verdicts | {"mtaw_plus": verdict}
 
 
+def join_train_and_validation(train: Table, validation: Table) -> "Tensors":
+    """All that precedes the test period, which the final models learn from."""
+    from mtaw.training.storage import as_tensors
+
+    return as_tensors(Examples.from_tables(train, validation))
+
+
 def train_final_networks(
-    train: Table,
-    validation: Table,
+    learnt: "Tensors",
     vocabulary: Table,
     histories: ByModel,
     checkpoints: Path,
     recipes: dict[str, Any],
 ) -> Models:
-    """Train anew on all that precedes the test period, for the chosen number of epochs."""
+    """Train anew, for the chosen number of epochs."""
     from mtaw.evaluation.protocol import fit_model
-    from mtaw.training.storage import TrainedModel
+    from mtaw.training.storage import TrainedModel, as_examples
 
-    examples, item_count = Examples.from_tables(train, validation), len(vocabulary.local())
+    examples, item_count = as_examples(learnt), len(vocabulary.local())
     networks = {}
     for name, history in histories.items():
         checkpoint = checkpoints / f"{name}.safetensors"
@@ -94,32 +99,32 @@ def train_final_networks(
     return networks
 
 
-def add_ranker(
-    train: Table, validation: Table, vocabulary: Table, networks: Models, ranker: "Tensors"
-) -> Models:
+def add_ranker(learnt: "Tensors", vocabulary: Table, networks: Models, ranker: "Tensors") -> Models:
     """With an index of all the sessions that precede the test period."""
     if not ranker:
         return networks
     from mtaw.evaluation.second_stage import with_ranker
-    from mtaw.training.storage import TrainedModel
+    from mtaw.training.storage import TrainedModel, as_examples
 
-    digest, examples = vocabulary_digest(vocabulary), Examples.from_tables(train, validation)
+    digest, examples = vocabulary_digest(vocabulary), as_examples(learnt)
     model = with_ranker(networks["mtaw_plus"].for_vocabulary(digest), ranker, examples)
     return networks | {"mtaw_plus": TrainedModel(model, digest)}
 
 
-def deliver_best(models: Models, verdicts: ByModel) -> tuple["TrainedModel", dict[str, Any]]:
+def deliver_best(
+    models: Models, verdicts: ByModel, recipes: dict[str, Any]
+) -> tuple["TrainedModel", dict[str, Any]]:
     scores = {name: verdict["validation"] for name, verdict in verdicts.items()}
     best = max(models, key=lambda name: scores.get(name, {}).get(SELECTION_METRIC, 0))
     notes = [verdict["note"] for verdict in verdicts.values() if "note" in verdict]
-    return models[best], {"delivered": best, "validation": scores, "notes": notes}
+    delivery = {"delivered": best, "validation": scores, "notes": notes}
+    return models[best], delivery | {"settings": asdict(recipes[best])}
 
 
-def fit_baselines(train: Table, validation: Table, vocabulary: Table) -> list["TrainedModel"]:
-    from mtaw.training.storage import TrainedModel
+def fit_baselines(learnt: "Tensors", vocabulary: Table) -> list["TrainedModel"]:
+    from mtaw.training.storage import TrainedModel, as_examples
 
-    examples, digest = Examples.from_tables(train, validation), vocabulary_digest(vocabulary)
     models = [build_model(ModelConfig(name), len(vocabulary.local())) for name in BASELINES]
     for model in models:
-        model.fit(examples)
-    return [TrainedModel(model, digest) for model in models]
+        model.fit(as_examples(learnt))
+    return [TrainedModel(model, vocabulary_digest(vocabulary)) for model in models]

@@ -8,6 +8,7 @@ from mtaw.pipelines.training import nodes
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
+    learnt = ["learnt_examples", "vocabulary"]
     return Pipeline(
         [
             Node(
@@ -29,21 +30,27 @@ def create_pipeline() -> Pipeline:
                 name="fit_ranker",
             ),
             Node(
+                nodes.join_train_and_validation,
+                data[:2],
+                "learnt_examples",
+                name="join_train_and_validation",
+            ),
+            Node(
                 nodes.train_final_networks,
-                [*data, "training_histories", "final_checkpoints", "params:recipes"],
+                [*learnt, "training_histories", "final_checkpoints", "params:recipes"],
                 "networks",
                 name="train_with_aw_loss",
             ),
-            Node(nodes.add_ranker, [*data, "networks", "ranker"], "models", name="add_ranker"),
+            Node(nodes.add_ranker, [*learnt, "networks", "ranker"], "models", name="add_ranker"),
             Node(
                 nodes.deliver_best,
-                ["models", "validation_verdicts"],
+                ["models", "validation_verdicts", "params:recipes"],
                 ["model", "delivery"],
                 name="deliver_best_on_validation",
             ),
             Node(
                 nodes.fit_baselines,
-                data,
+                learnt,
                 [f"{name}_model" for name in BASELINES],
                 name="fit_baselines",
             ),

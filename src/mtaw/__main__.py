@@ -1,0 +1,84 @@
+"""The `mtaw` command, which needs no checkout. Each part imports only what it uses."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from mtaw import __version__
+from mtaw.errors import UserError
+
+PACKAGE = Path(__file__).parent
+# A wheel holds a copy; an editable install has the checkout's own.
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """From a click log to next-item recommendations."""
+
+
+@main.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(arguments: tuple[str, ...]) -> None:
+    """Train and evaluate, recommend or update: `kedro run`, writing to ./data."""
+    os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(CONF / "logging.yml"))  # read on import
+    os.environ["KEDRO_DISABLE_TELEMETRY"] = "true"
+    from kedro.framework.project import configure_project, settings
+
+    from mtaw import cli
+
+    configure_project("mtaw")
+    # Kedro-Viz's hooks would complain that this is no project's folder.
+    settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
+    cli.run.main(arguments, "mtaw run", default_map={"conf_source": str(CONF)})
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
+def serve(folder: Path, host: str, port: int) -> None:
+    """Answer HTTP requests with the model in FOLDER, and with any that replaces it."""
+    import gc
+
+    import torch
+    import uvicorn
+
+    from mtaw.serving.api import create_app
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("mtaw").setLevel(logging.INFO)
+    torch.set_num_threads(1)  # a second would spin, on a core that other work needs
+    with _plain_errors():
+        app = create_app(folder)
+    gc.freeze()  # a full collection would stall every request for torch's many objects
+    uvicorn.run(app, host=host, port=port, access_log=False)
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+def export(folder: Path, file: Path) -> None:
+    """Write the `mtaw` model in FOLDER to FILE as ONNX."""
+    from mtaw.serving.onnx_export import export_onnx
+
+    with _plain_errors():
+        export_onnx(folder, file)
+    click.echo(f"Wrote {file}. In onnxruntime it gives the model's own top 20.")
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from mtaw.pipelines.recommend.pipeline import create_pipeline
+
+__all__ = ["create_pipeline"]

@@ -1,0 +1,1 @@
+"""A trained model at work: its folder, the recommender, batches, HTTP and export."""

@@ -1,0 +1,99 @@
+"""One ranked list for each session of a log, streamed to a file."""
+
+import csv
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv as pa_csv
+import pyarrow.parquet as pq
+from tqdm import tqdm
+
+from mtaw.data.open_sessions import OpenSession
+from mtaw.errors import UserError
+from mtaw.serving.config import RecommendConfig
+from mtaw.serving.recommender import Recommender
+
+ITEMS_PER_CHUNK = 400_000
+MAX_SESSIONS_PER_CHUNK = 10_000
+LISTS = {"items": pa.string(), "scores": pa.float32(), "unknown_items": pa.string()}
+# What a spreadsheet would take for a formula, and a first apostrophe so that marking can be undone.
+NEEDS_MARKING = re.compile(r"(?!-\d+$)\s*[=+\-@']")
+
+
+def write_recommendations(
+    recommender: Recommender,
+    sessions: Iterator[OpenSession],
+    count: int,
+    config: RecommendConfig,
+    path: Path,
+) -> dict[str, Any]:
+    """Returns a summary, with what was not known."""
+    allow = _listed(recommender, "allow", config.allow, config.allow_file)
+    block = _listed(recommender, "block", config.block, config.block_file)
+    allowed, is_csv = recommender.allowed_items(allow, block), config.format == "csv"
+    schema = pa.schema(
+        {"session": pa.string(), "visitor": pa.string(), "last_click": pa.timestamp("us")}
+        | {name: pa.string() if is_csv else pa.list_(kind) for name, kind in LISTS.items()}
+        | {"is_fallback": pa.bool_()}
+    )
+    size, tally = min(MAX_SESSIONS_PER_CHUNK, ITEMS_PER_CHUNK // config.k), Counter[str]()
+    with (
+        (pa_csv.CSVWriter if is_csv else pq.ParquetWriter)(str(path), schema) as writer,
+        tqdm(total=count, unit=" sessions", mininterval=0.5 if sys.stderr.isatty() else 30) as bar,
+    ):
+        while chunk := list(islice(sessions, size)):
+            clicks = [session.items for session in chunk]
+            lists = recommender.rank(clicks, config.k, allowed, config.exclude_seen)
+            rows = [
+                session._asdict()
+                | {"items": [item for item, _ in pairs], "scores": [score for _, score in pairs]}
+                | {"unknown_items": pairs.unknown_items, "is_fallback": pairs.is_fallback}
+                for session, pairs in zip(chunk, lists, strict=True)
+            ]
+            writer.write(
+                pa.Table.from_pylist(list(map(_for_csv, rows)) if is_csv else rows, schema)
+            )
+            tally.update(
+                sessions=len(lists),
+                with_unknown_items=sum(bool(pairs.unknown_items) for pairs in lists),
+                given_popular_items=sum(pairs.is_fallback for pairs in lists),
+            )
+            bar.update(len(chunk))
+    if not tally:
+        raise UserError("No session is left to recommend for. row_account.json may say why.")
+    return dict(tally) | {"unknown_in_lists": recommender.unknown([*(allow or []), *(block or [])])}
+
+
+def _for_csv(row: dict[str, Any]) -> dict[str, Any]:
+    """Lists are JSON, so an item id is exact, and never begins a cell."""
+    marked = {n: f"'{row[n]}" for n in ("session", "visitor") if NEEDS_MARKING.match(row[n] or "")}
+    return row | marked | {name: json.dumps(row[name], ensure_ascii=False) for name in LISTS}
+
+
+def _listed(
+    recommender: Recommender, name: str, given: str | list[str] | None, file: str | None
+) -> list[str] | None:
+    ids = [given] if isinstance(given, str) else given
+    if not file:
+        return ids
+    try:
+        with Path(file).expanduser().open(encoding="utf-8-sig", newline="") as lines:
+            rows = [[cell.strip() for cell in row if cell.strip()] for row in csv.reader(lines)]
+    except (UnicodeError, csv.Error) as error:
+        raise UserError(f"recommend.{name}_file: {file} is not UTF-8 text: {error}") from error
+    in_file = [row[0] for row in rows if row]
+    if any(len(row) > 1 for row in rows):
+        raise UserError(f"recommend.{name}_file: {file} has several columns. Keep the ids alone.")
+    if in_file and len(recommender.unknown(in_file)) == len(set(in_file)):
+        raise UserError(
+            f"recommend.{name}_file: the model knows no item in {file}, such as {in_file[-1]!r}. "
+            "It needs one item id on each line."
+        )
+    return [*(ids or []), *in_file]

@@ -1,0 +1,29 @@
+"""Settings of the `recommend` and `update` pipelines, and the limits on a request."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mtaw.config import limited
+
+MAX_K = 1000
+MAX_SESSION_CLICKS = 1000
+
+
+@dataclass(frozen=True)
+class RecommendConfig:
+    model: str | None = limited(None, min_length=1)
+    k: int = limited(20, ge=1, le=MAX_K)
+    format: Literal["parquet", "csv"] = "parquet"
+    exclude_seen: bool = False
+    allow: str | list[str] | None = None
+    allow_file: str | None = limited(None, min_length=1)
+    block: str | list[str] | None = None
+    block_file: str | None = limited(None, min_length=1)
+
+
+@dataclass(frozen=True)
+class UpdateConfig:
+    model: str | None = limited(None, min_length=1)
+    epochs: int = limited(2, ge=1)
+    replay: float = limited(1, ge=0, le=100)
+    learning_rate_share: float = limited(0.5, gt=0, le=10)

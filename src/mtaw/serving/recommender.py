@@ -1,0 +1,151 @@
+"""Recommendations in a shop's own item ids, by the scoring code that evaluation measured."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mtaw.data.examples import Examples
+from mtaw.errors import UserError
+from mtaw.evaluation.ranking import ranked_batches
+from mtaw.models.mtaw import MTAW
+from mtaw.models.prefixes import Prefixes
+from mtaw.models.top import NO_ITEM
+from mtaw.serving.config import MAX_K, MAX_SESSION_CLICKS
+from mtaw.serving.folder import ModelFolder
+
+ItemIds = Iterable[str | int]
+
+
+class Recommendations(list[tuple[str, float]]):
+    """One session's (item, score) pairs, best first."""
+
+    unknown_items: list[str]  # those of the session that the model does not know, and skipped
+    is_fallback = False  # no item was known, so these are the popular ones
+
+
+class Recommender:
+    """Several threads may share one."""
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self.manifest, self.item_ids, self.model = folder.manifest, folder.item_ids, folder.model
+        self._indices = {item: index for index, item in enumerate(self.item_ids)}
+        self._by_popularity = np.argsort(-folder.item_clicks, kind="stable")
+        self._click_shares = folder.item_clicks / folder.item_clicks.sum()
+        with torch.no_grad():
+            self._scorer = self.model.eval().scorer()
+        self.recommend([self.item_ids[:1]])  # so that no caller waits for code to be compiled
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        return cls(ModelFolder.load(Path(folder).expanduser().resolve()))
+
+    def recommend(
+        self,
+        sessions: Iterable[ItemIds],
+        k: int = 20,
+        *,
+        allow: ItemIds | None = None,
+        block: ItemIds | None = None,
+        exclude_seen: bool = False,
+    ) -> list[Recommendations]:
+        """The `k` best next items for each session, whose clicks are given oldest first.
+
+        Only items in `allow`, if it is given, and none in `block`. Ids are text; 7 stands for "7".
+        """
+        if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= k <= MAX_K:
+            raise UserError(f"k must be a whole number from 1 to {MAX_K:,}, but is {k!r}.")
+        if not isinstance(sessions, Iterable):
+            raise UserError(f'Give a list of sessions, such as [["a", "b"]], not {sessions!r}.')
+        checked = [_as_ids(session, "A session", MAX_SESSION_CLICKS + 1) for session in sessions]
+        if any(len(session) > MAX_SESSION_CLICKS for session in checked):
+            raise UserError(f"A session may have {MAX_SESSION_CLICKS:,} clicks. Give its latest.")
+        return self.rank(checked, int(k), self.allowed_items(allow, block), exclude_seen)
+
+    def allowed_items(self, allow: ItemIds | None, block: ItemIds | None) -> Tensor | None:
+        """A mask over the catalogue, for `rank`."""
+        if allow is None and block is None:
+            return None
+        mask = np.full(len(self.item_ids), allow is None)
+        for name, items in [("allow", allow), ("block", block)]:
+            if items is not None:
+                mask[self._known(_as_ids(items, name))] = name == "allow"
+        return torch.from_numpy(mask)
+
+    @torch.inference_mode()
+    def rank(
+        self, sessions: Sequence[list[str]], k: int, allowed: Tensor | None, exclude_seen: bool
+    ) -> list[Recommendations]:
+        """`recommend`, for arguments that need no checks."""
+        known = [self._known(session) for session in sessions]
+        results = [Recommendations() for _ in sessions]
+        if scored := [result for result, items in zip(results, known, strict=True) if items]:
+            examples = Examples.from_open_sessions([items for items in known if items])
+            for rows, (lists, scores) in ranked_batches(
+                self.model, self._scorer, examples, k, allowed, new_only=exclude_seen
+            ):
+                for row, items, of_items in zip(rows, lists.tolist(), scores.tolist(), strict=True):
+                    scored[row].extend(self._pairs(items, of_items))
+        popular = self._popular(k, allowed) if len(scored) < len(results) else []
+        for result, session, items in zip(results, sessions, known, strict=True):
+            result.unknown_items = self.unknown(session)
+            if not items:
+                result.is_fallback = True
+                result.extend(popular)
+        return results
+
+    def unknown(self, items: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(item for item in items if item not in self._indices))
+
+    @torch.inference_mode()
+    def attention(self, session: ItemIds) -> list[float] | None:
+        """Each click's share of the model's attention. None for a model other than MTAW's kind."""
+        network = getattr(self.model, "network", self.model)
+        if not isinstance(network, MTAW):
+            return None
+        ids = _as_ids(session, "A session")
+        read = [place for place, item in enumerate(ids) if item in self._indices][-network.window :]
+        shares = np.zeros(len(ids))
+        if read:
+            items = torch.tensor([[self._indices[ids[place]] for place in read]])
+            shares[read] = network.attention_to_clicks(Prefixes(items, torch.tensor([len(read)])))[
+                0
+            ]
+        return shares.tolist()
+
+    def search(self, text: str, count: int) -> list[str]:
+        """The most popular items whose ids hold the text, in any letter case. An exact id leads."""
+        lowered = text.lower()
+        ids = (self.item_ids[index] for index in self._by_popularity)
+        found = islice((item for item in ids if lowered in item.lower()), count)
+        return list(dict.fromkeys([*([text] if text in self._indices else []), *found]))[:count]
+
+    def _known(self, items: list[str]) -> list[int]:
+        return [self._indices[item] for item in items if item in self._indices]
+
+    def _popular(self, k: int, allowed: Tensor | None) -> list[tuple[str, float]]:
+        order = self._by_popularity
+        items = (order if allowed is None else order[allowed.numpy()[order]])[:k]
+        return self._pairs(items.tolist(), self._click_shares[items].tolist())
+
+    def _pairs(self, items: list[int], scores: list[float]) -> list[tuple[str, float]]:
+        pairs = zip(items, scores, strict=True)
+        return [(self.item_ids[item], score) for item, score in pairs if item != NO_ITEM]
+
+
+def _as_ids(items: ItemIds, what: str, most: int | None = None) -> list[str]:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise UserError(
+            f'{what} must be a list of item ids, such as ["a", "b"], not {items!r:.80}.'
+        )
+    ids = list(islice(items, most))
+    for item in ids:
+        if not isinstance(item, str | Integral) or isinstance(item, bool):
+            raise UserError(f"An item id must be text or a whole number, not {item!r:.80}.")
+    return list(map(str, ids))

@@ -1,0 +1,57 @@
+"""Go on training a model on newer sessions, which may hold new items."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mtaw.data.examples import Examples
+from mtaw.models import build_model
+from mtaw.models.base import Model, SoftmaxModel
+from mtaw.models.counts import clicks_by_session
+from mtaw.training.config import Recipe
+from mtaw.training.history import History
+from mtaw.training.trainer import Trainer
+
+
+def continue_training(
+    old: Model,
+    item_count: int,
+    examples: Examples,
+    first_new: int,
+    recipe: Recipe,
+    replay: float,
+    checkpoint: Path,
+) -> tuple[Model, History]:
+    """`old` has learnt the examples before `first_new`, and knows the first items.
+
+    Counts and graphs are made anew from all examples. The weights train on the new ones, and on
+    `replay` old ones for each of those, so that they do not forget.
+    """
+    model = build_model(old.config, item_count, recipe.training.seed)
+    model.fit(examples)
+    if not isinstance(model, SoftmaxModel):
+        return model, History()
+    assert isinstance(old, SoftmaxModel)
+    newer = examples.take(np.arange(first_new, len(examples)))
+    with torch.no_grad():
+        for weight, learnt in zip(model.parameters(), old.parameters(), strict=True):
+            weight[: len(learnt)] = learnt
+        _place_new_items(model.items.weight, old.item_count, newer)
+    sessions, random = examples.sessions, np.random.default_rng(recipe.training.seed)
+    is_chosen = (random.random(sessions[-1] + 1) < replay * len(newer) / first_new)[sessions]
+    is_chosen[first_new:] = True
+    trainer = Trainer(model, examples.take(is_chosen), recipe.loss, recipe.training, is_fitted=True)
+    history = trainer.fit(checkpoint)
+    return trainer.average, history
+
+
+def _place_new_items(table: Tensor, known: int, examples: Examples) -> None:
+    """Each starts among the known items of its sessions, a little apart by its random start."""
+    present = clicks_by_session(examples, len(table)).sign()
+    of_known = present[:, :known]
+    means = of_known @ table[:known].numpy() / np.maximum(1, of_known.sum(axis=1))[:, None]
+    units = torch.nn.functional.normalize
+    directions = units(torch.from_numpy(present[:, known:].T @ means)) + 0.3 * units(table[known:])
+    table[known:] = table[:known].norm(dim=1).median() * units(directions)

@@ -1,0 +1,122 @@
+"""The model folder, and recommendations from Python."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mtaw import Recommender, UserError
+from mtaw.serving.manifest import FILES, MANIFEST
+from tests.helpers import STORED_FOLDER, assert_lists_were_evaluated
+
+
+@pytest.fixture(scope="module")
+def recommender(finished_project):
+    return Recommender.load(finished_project.model_folder())
+
+
+def items_of(pairs):
+    return [item for item, _ in pairs]
+
+
+def test_a_run_prints_the_path_of_a_folder_that_describes_itself(finished_project, recommender):
+    folder, manifest = finished_project.model_folder(), recommender.manifest
+    assert f"Model folder: {folder}" in finished_project.first_run.stdout
+    assert {file.name for file in folder.iterdir()} == {MANIFEST, *FILES}
+    assert manifest["metrics"]["test"] == finished_project.metrics()["test"]["mtaw_plus"]
+    assert (manifest["format_version"], manifest["settings"]["loss"]["gamma"]) == (1, 6)
+    assert str(finished_project.folder) not in (folder / MANIFEST).read_text()
+
+
+def test_it_gives_the_lists_that_were_evaluated(finished_project):
+    assert_lists_were_evaluated(finished_project.catalog())
+
+
+def test_a_folder_of_format_1_opens_with_its_scores_and_without_kedro():
+    expected = json.loads(STORED_FOLDER.with_suffix(".json").read_text("utf-8"))
+    code = f"""import json, sys
+sys.modules.update(dict.fromkeys(["kedro", "pydantic", "duckdb", "pandas"]))
+import mtaw
+print(json.dumps(mtaw.Recommender.load(sys.argv[1]).recommend({expected["sessions"]}, k=5)))"""
+    lists = json.loads(subprocess.check_output([sys.executable, "-c", code, STORED_FOLDER]))
+    for pairs, stored in zip(lists, expected["lists"], strict=True):
+        assert items_of(pairs) == items_of(stored)
+        assert dict(pairs) == pytest.approx(dict(stored), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", [MANIFEST, *FILES])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file.unlink(),
+        lambda file: file.write_bytes(b""),
+        lambda file: file.write_bytes(b"[1]"),
+        lambda file: file.write_bytes(file.read_bytes()[:-20]),
+        lambda file: file.write_bytes(file.read_bytes().replace(b"2", b"3", 1)),
+    ],
+)
+def test_a_damaged_folder_is_refused_by_the_files_name(tmp_path, name, damage):
+    damage(shutil.copytree(STORED_FOLDER, tmp_path / "copy") / name)
+    with pytest.raises(UserError, match=name):
+        Recommender.load(tmp_path / "copy")
+
+
+def test_a_newer_folder_and_a_missing_one_are_refused(tmp_path):
+    (tmp_path / MANIFEST).write_text('{"format_version": 2}')
+    with pytest.raises(UserError, match="from a newer mtaw"):
+        Recommender.load(tmp_path)
+    with pytest.raises(UserError, match="no such folder"):
+        Recommender.load(tmp_path / "none")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_filters_come_before_the_shortlist_and_leave_k_items_where_k_exist(recommender, seed):
+    random, ids = np.random.default_rng(seed), recommender.item_ids
+    allow, block = (random.choice(ids, size).tolist() for size in (4 * seed**2, 5 * seed))
+    sessions = [random.choice(ids, size).tolist() for size in (0, 1, 5, 200)]
+    lists = recommender.recommend(sessions, 25, allow=allow, block=block, exclude_seen=True)
+    for session, pairs in zip(sessions, lists, strict=True):
+        left = set(allow) - set(block) - set(session)
+        assert len(left.intersection(items_of(pairs))) == len(pairs) == min(25, len(left))
+
+
+def test_unknown_items_are_skipped_and_reported(recommender):
+    a, b = recommender.item_ids[:2]
+    plain, mixed = (recommender.recommend([s])[0] for s in ([a, b], ["?", a, 7, b, "?"]))
+    assert (mixed, mixed.unknown_items, mixed.is_fallback) == (plain, ["?", "7"], False)
+
+
+def test_a_session_with_no_known_item_gets_the_popular_ones(finished_project, recommender):
+    predictions = pd.read_parquet(finished_project.versions()[0] / "test_predictions.parquet")
+    popular = predictions[predictions.model == "popular"]["items"].iloc[0].tolist()
+    lists = recommender.recommend([[], recommender.item_ids[:1], ["?"]])
+    assert [pairs.is_fallback for pairs in lists] == [True, False, True]
+    assert items_of(lists[0]) == items_of(lists[2]) == popular
+    assert recommender.recommend([]) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"sessions": ["a", "b"]}, "must be a list of item ids"),
+        ({"sessions": None}, "list of sessions"),
+        ({"sessions": [[1.0]]}, "text or a whole number"),
+        ({"sessions": [["a"] * 1001]}, "1,000 clicks"),
+        ({"sessions": [["a"]], "k": 0}, "from 1 to 1,000"),
+        ({"sessions": [["a"]], "k": 10**9}, "from 1 to 1,000"),
+        ({"sessions": [["a"]], "block": "a"}, "block must be a list"),
+    ],
+)
+def test_a_bad_request_is_explained(recommender, arguments, message):
+    with pytest.raises(UserError, match=message):
+        recommender.recommend(**arguments)
+
+
+def test_attention_is_shared_among_the_clicks_that_the_model_reads(recommender):
+    shares = np.array(recommender.attention([*recommender.item_ids[:45], "?"]))
+    assert shares.sum() == pytest.approx(1)
+    assert (shares > 0).tolist() == [False] * 5 + [True] * 40 + [False]
