@@ -15,7 +15,9 @@ from mtaw.models import build_model, evidence
 from mtaw.models.config import ModelConfig
 from mtaw.models.graph_start import smoothed_over_sessions
 from mtaw.models.past_sessions import PastSessions
+from mtaw.models.questions import as_question
 from mtaw.models.reranked import Reranked
+from mtaw.models.top import EVERY_ITEM
 from mtaw.training.trainer import Trainer
 from tests.helpers import TINY, gradients_of, one_batch, random_sessions, shipped_recipes
 
@@ -30,9 +32,8 @@ def shortlist(past_sessions, prefixes, width=10):
     past = PastSessions()
     past.fit(Examples.from_sessions(past_sessions), ITEMS)
     (batch,) = one_batch(Examples.from_open_sessions(prefixes), 40).groups
-    clicks, favourites = batch.items.numpy(), np.tile(np.arange(width), (len(prefixes), 1))
-    arguments = clicks, batch.lengths.numpy(), favourites, 3, np.zeros(0, dtype=bool), clicks
-    return evidence.shortlist(past.arrays(), *arguments)
+    favourites = np.tile(np.arange(width), (len(prefixes), 1))
+    return evidence.shortlist(past.arrays(), as_question([batch]), favourites, 3)
 
 
 def test_the_graph_start_brings_together_items_that_share_sessions():
@@ -63,6 +64,29 @@ def test_training_minimises_the_aw_loss_of_the_probabilities_that_are_scored(gam
     assert loss == pytest.approx(expected.item(), rel=1e-4)
     plain = torch.autograd.grad(expected, list(trainer.model.parameters()))
     assert_close(gradients, list(plain), atol=1e-4 * 2**gamma, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"positions": "from_last", "dimension": 7, "window": 5, "scale": 40},
+        {"positions": "from_first", "input_residual": False, "distance_bias": False},
+        {"enhance_interests": False, "repeat_head": False},
+    ],
+)
+@torch.no_grad()
+def test_the_compiled_network_gives_the_scores_of_the_one_that_trains(settings):
+    model = build_model(RECIPE.but(model=settings).model, ITEMS).eval()
+    examples = Examples.from_sessions(random_sessions(0, 30, 9, longest=50))
+    model.fit(examples)
+    random = torch.Generator().manual_seed(0)
+    for weight in model.parameters():
+        weight += 0.1 * torch.randn(weight.shape, generator=random)
+    groups = one_batch(examples, model.window).groups
+    items, scores = model.scorer().best(groups, 25, EVERY_ITEM)
+    assert_close(scores, model.score(groups).topk(25).values, atol=1e-4, rtol=0)
+    assert_close(scores, model.score(groups).gather(1, items), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("returns", [True, False])

@@ -1,7 +1,6 @@
 """Rank the whole catalogue. Validation, test and recommendation all come through here."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from mtaw.training.batching import batches, padded
 MAX_PREFIX_CLICKS_PER_BATCH = 1_000_000
 
 
-@torch.no_grad()
 def ranked_batches(
     model: Model,
     scorer: Scorer,
@@ -27,8 +25,11 @@ def ranked_batches(
     *,
     new_only: bool = False,
 ) -> Iterator[tuple[np.ndarray, Ranked]]:
-    """Some examples' numbers, and their lists. `new_only` leaves out all of a prefix's items."""
-    device, size = next(chain(model.parameters(), model.buffers())).device, scorer.batch_size
+    """Some examples' numbers, and their lists. `new_only` leaves out all of a prefix's items.
+
+    Call it without gradients.
+    """
+    device, size = scorer.device, scorer.batch_size
     if new_only:
         size = min(size, max(1, MAX_PREFIX_CLICKS_PER_BATCH // examples.lengths.max()))
     by_length = np.argsort(examples.lengths, kind="stable")

@@ -16,6 +16,7 @@ from mtaw.data.examples import Examples
 from mtaw.evaluation.metrics import CUTOFFS, example_scores
 from mtaw.evaluation.protocol import MAX_VALIDATED
 from mtaw.models.base import BATCH_SIZE, Model
+from mtaw.models.questions import as_question, in_threads
 from mtaw.models.reranked import Reranked
 from mtaw.training.batching import CPU, batches
 from mtaw.training.history import SELECTION_METRIC
@@ -32,13 +33,13 @@ def describe_candidates(network: Model, train: Examples, validation: Examples) -
     """`network` has learnt from `train` alone."""
     model, examples = Reranked(network), validation.thinned(MAX_VALIDATED)
     model.fit(train)
-    vectors, sessions = model.network.item_vectors(), torch.from_numpy(examples.sessions)
-    parts = []
+    candidates, sessions, parts = model.proposer(), torch.from_numpy(examples.sessions), []
     by_length = np.argsort(examples.lengths, kind="stable")
     for batch in batches(examples, by_length, BATCH_SIZE, model.window, CPU):
-        found, _ = model.candidates(batch.groups, vectors)
-        rows, columns = (found.items == batch.targets[:, None]).nonzero(as_tuple=True)
-        described = found.log_probabilities[rows], found.features[rows].half()
+        found = in_threads(candidates, as_question(batch.groups))
+        items, log_probabilities, features = map(torch.from_numpy, found[:3])
+        rows, columns = (items == batch.targets[:, None]).nonzero(as_tuple=True)
+        described = log_probabilities[rows], features[rows].half()
         parts.append((*described, columns, sessions[batch.examples][rows]))
     hits = RankerExamples(*map(torch.cat, zip(*parts, strict=True)))
     return hits._asdict() | {"validated": torch.tensor(len(examples))}

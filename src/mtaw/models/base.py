@@ -4,7 +4,7 @@ Shapes: B prefixes, T clicks in the longest of them, N items, d dimensions.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -23,6 +23,7 @@ class Scorer(NamedTuple):
     """The `k` best items by `score` among those that a filter leaves, with no large array."""
 
     batch_size: int
+    device: torch.device  # of the prefixes that it takes
     best: Callable[[Sequence[Prefixes], int, Filter], Ranked]
 
 
@@ -52,7 +53,8 @@ class Model(nn.Module, ABC):
     def scorer(self) -> Scorer:
         """For ranking many batches while the weights stay as they are."""
         size = min(BATCH_SIZE, max(1, SCORES_PER_BLOCK // self.item_count))
-        return Scorer(size, lambda groups, k, only: top_k([self.score(groups)], k, only))
+        device = next(self.buffers()).device
+        return Scorer(size, device, lambda groups, k, only: top_k([self.score(groups)], k, only))
 
 
 class SoftmaxModel(Model):
@@ -98,11 +100,8 @@ class SoftmaxModel(Model):
         item_vectors = self.item_vectors()
 
         def best(groups: Sequence[Prefixes], k: int, only: Filter) -> Ranked:
-            return top_k(logit_blocks(self.encode(groups), item_vectors), k, only)
+            sessions = self.encode(groups)
+            blocks = item_vectors.split(SCORES_PER_BLOCK // len(sessions))
+            return top_k((sessions @ items.T for items in blocks), k, only)
 
-        return Scorer(BATCH_SIZE, best)
-
-
-def logit_blocks(sessions: Tensor, item_vectors: Tensor) -> Iterator[Tensor]:
-    """[B, N], some columns at a time."""
-    return (sessions @ items.T for items in item_vectors.split(SCORES_PER_BLOCK // len(sessions)))
+        return Scorer(BATCH_SIZE, item_vectors.device, best)

@@ -1,7 +1,7 @@
 """What past sessions, and the prefix itself, say of each candidate for the next click.
 
 Only an item's latest clicks are read, and a few clicks around each, so the work for a prefix has a
-bound that holds for any log and any catalogue. Numba compiles these loops on first use.
+bound that holds for any log and any catalogue.
 
 Shapes: B prefixes, T clicks, K candidates, N items, S past sessions, C clicks in all of them.
 """
@@ -9,8 +9,9 @@ Shapes: B prefixes, T clicks, K candidates, N items, S past sessions, C clicks i
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from mtaw.models.forecast import Question, may_list
+from mtaw.models.loops import compiled, holds
 from mtaw.models.top import NO_ITEM
 
 LATEST_CLICKS = 200  # of each item of the prefix
@@ -28,8 +29,6 @@ LIKE_THE_WHOLE, VERY_ALIKE, LATELY_ALIKE, MOST_ALIKE, NEAR_IN_ALIKE = range(10, 
 SIGNALS = PROPOSAL = 15  # one more column says how strongly an item is proposed
 OF_THE_PREFIX = 11  # see `_describe_by_prefix`
 FEATURES = 2 * SIGNALS + OF_THE_PREFIX
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Past(NamedTuple):
@@ -53,22 +52,19 @@ class Tally(NamedTuple):
 @compiled
 def shortlist(
     past: Past,
-    prefixes: np.ndarray,  # [B, T]
-    lengths: np.ndarray,  # [B]
+    question: Question,
     favourites: np.ndarray,  # [B, K]: the network's, best first
     proposals: int,  # how many of them may give way to the past sessions' own
-    allowed: np.ndarray,  # [N], or empty for all
-    seen: np.ndarray,  # [B, any number]: never proposed
 ) -> tuple[np.ndarray, np.ndarray]:
     """[B, K] candidates, and their [B, K, FEATURES]."""
     candidates, width = np.full(favourites.shape, NO_ITEM), favourites.shape[1]
     features = np.zeros((*favourites.shape, FEATURES), dtype=np.float32)
-    for row in range(len(prefixes)):
-        prefix = prefixes[row, : lengths[row]]
+    for row in range(len(favourites)):
+        prefix = question.clicks[row, : question.lengths[row]]
         tally = _gather(past, prefix)
-        count = _propose(tally, allowed, seen[row], candidates[row, :proposals])
+        count = _propose(tally, question, row, candidates[row, :proposals])
         for item in favourites[row]:
-            if item != NO_ITEM and count < width and item not in candidates[row, :proposals]:
+            if item != NO_ITEM and count < width and not holds(candidates[row, :proposals], item):
                 candidates[row, count] = item
                 count += 1
         _describe(tally, prefix, candidates[row, :count], features[row])
@@ -149,7 +145,7 @@ def _add_neighbours(tally: Tally, past: Past, prefix: np.ndarray, most: int) -> 
             if place != anchor:
                 steps = place - anchor if place > anchor else 2 * (anchor - place)
                 evidence[row, NEAR_IN_ALIKE] += likeness**2 / steps
-            if past.items[place] not in past.items[start:place]:
+            if not holds(past.items[start:place], past.items[place]):
                 evidence[row, LIKE_THE_WHOLE] += sessions.sums[neighbour, whole] ** 2
                 evidence[row, VERY_ALIKE] += likeness**4
                 evidence[row, LATELY_ALIKE] += likeness**2 * freshness
@@ -172,12 +168,13 @@ def _add_second_hop(tally: Tally, past: Past) -> None:
 
 
 @compiled
-def _propose(tally: Tally, allowed: np.ndarray, seen: np.ndarray, proposals: np.ndarray) -> int:
-    """Fills in the items that stand out in similar sessions, and says how many there are."""
+def _propose(tally: Tally, question: Question, asked: int, proposals: np.ndarray) -> int:
+    """Fills in the new items that stand out in similar sessions, and says how many there are."""
+    prefix = question.clicks[asked, : question.lengths[asked]]
     for row in range(tally.size[0]):
-        item = tally.keys[row]
-        if tally.sums[row, NEAR_IN_ALIKE] and (not len(allowed) or allowed[item]):
-            tally.sums[row, PROPOSAL] = (item not in seen) * tally.sums[row, NEAR_IN_ALIKE]
+        item, strength = tally.keys[row], tally.sums[row, NEAR_IN_ALIKE]
+        if strength and not holds(prefix, item) and may_list(question, asked, item):
+            tally.sums[row, PROPOSAL] = strength
     rows = _strongest(tally, PROPOSAL, len(proposals))
     for place, row in enumerate(rows):
         proposals[place] = tally.keys[row]
@@ -195,7 +192,7 @@ def _describe(
         slot = _slot_of(tally, item)
         row = tally.rows[slot]
         if row >= 0:
-            is_new = item not in prefix
+            is_new = not holds(prefix, item)
             for signal in range(SIGNALS):
                 signals[column, signal] = tally.sums[row, signal] / UNIT
                 totals[signal] += is_new * signals[column, signal]
@@ -214,7 +211,7 @@ def _describe_by_prefix(prefix: np.ndarray, candidates: np.ndarray, features: np
     reloads = returns = last_clicks = 0.0
     for place, item in enumerate(prefix):
         reloads += place > 0 and item == prefix[place - 1]
-        returns = 0.7 * returns + (item in prefix[:place])
+        returns = 0.7 * returns + holds(prefix[:place], item)
         last_clicks += item == last
     variety = len(_latest_of_each_item(prefix)) / length
     for column, item in enumerate(candidates):
@@ -231,14 +228,14 @@ def _describe_by_prefix(prefix: np.ndarray, candidates: np.ndarray, features: np
         of_item = clicks, nearness, faded_clicks, after_last, before_last, same_pair
         of_prefix = float(length), variety, last_clicks, returns, reloads / length
         for number, value in enumerate(of_item + of_prefix):
-            features[column, number] = np.log1p(value)
+            features[column, number] = np.log1p(np.float32(value)) if value else 0
 
 
 @compiled
 def _latest_of_each_item(prefix: np.ndarray) -> list[int]:
     """How far back the latest click on each of its items is."""
     end = len(prefix)
-    return [back for back in range(end) if prefix[end - 1 - back] not in prefix[end - back :]]
+    return [back for back in range(end) if not holds(prefix[end - back :], prefix[end - 1 - back])]
 
 
 @compiled

@@ -1,6 +1,6 @@
 """The network of `mtaw_plus`: MTAW's encoder, and three additions. docs/mtaw_plus.md explains them.
 
-`reranked.py` has the second stage, which reorders this network's best items.
+`forecast.py` scores with it, and `reranked.py` has the second stage.
 
 Shapes: B prefixes, T clicks, N items, d dimensions.
 """
@@ -13,13 +13,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mtaw.data.examples import Examples
-from mtaw.models.base import BATCH_SIZE, Repeats, Scorer
+from mtaw.models.base import Repeats, Scorer
 from mtaw.models.config import ModelConfig
+from mtaw.models.forecast import STEPS, TILE, Weights, forecast
 from mtaw.models.graph_start import smoothed_over_sessions
+from mtaw.models.loops import as_array, as_layer
 from mtaw.models.mtaw import MTAW, attention
 from mtaw.models.prefixes import Prefixes, side_by_side
-from mtaw.models.repeat_head import NEVER, Forecast, RepeatHead
-from mtaw.models.top import Filter, Ranked
+from mtaw.models.questions import compiled_scorer
+from mtaw.models.repeat_head import NEVER, RepeatHead
 
 BIAS_GAIN = 4  # Adam moves a weight by about the learning rate, which is too slow for a logit
 
@@ -45,8 +47,8 @@ class MTAWPlus(MTAW):
     def attention_masks(self, prefixes: Prefixes) -> Tensor:
         """[2, T, T]: biases from each click to itself and those before it, by their distance."""
         distances = prefixes.clicks_before()[:, None] - prefixes.clicks_before()
-        gain = BIAS_GAIN if self.config.distance_bias else 0
-        return (gain * self.by_distance)[:, distances].masked_fill(distances < 0, -math.inf)
+        biases = BIAS_GAIN * self.config.distance_bias * self.by_distance
+        return biases[:, distances].masked_fill(distances < 0, -math.inf)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         clicks = self.embed(prefixes)
@@ -67,12 +69,6 @@ class MTAWPlus(MTAW):
         items = [prefixes.by_prefix(prefixes.items) for prefixes in groups]
         return Repeats(side_by_side(items, 0), side_by_side(log_weights, NEVER))
 
-    def forecast(
-        self, groups: Sequence[Prefixes], item_vectors: Tensor, k: int, only: Filter
-    ) -> Forecast:
-        sessions = self.encode(groups)
-        return Forecast(sessions, item_vectors, self.repeats(groups, sessions), k, only)
-
     def score(self, groups: Sequence[Prefixes]) -> Tensor:
         """Log probabilities."""
         sessions = self.encode(groups)
@@ -82,9 +78,29 @@ class MTAWPlus(MTAW):
         return F.normalize(weights, p=1).log()
 
     def scorer(self) -> Scorer:
-        item_vectors = self.item_vectors()
+        weights = self.compiled_weights()
+        return compiled_scorer(lambda question, k: forecast(weights, question, k)[1:])
 
-        def best(groups: Sequence[Prefixes], k: int, only: Filter) -> Ranked:
-            return self.forecast(groups, item_vectors, k, only).best
-
-        return Scorer(BATCH_SIZE, best)
+    def compiled_weights(self) -> Weights:
+        config, head = self.config, self.repeat_head or RepeatHead(0)
+        tiles = F.pad(
+            (STEPS * self.item_vectors()).round_().short(), (0, 0, 0, -self.item_count % TILE)
+        )
+        no_positions = torch.zeros(config.window, config.dimension)
+        return Weights(
+            items=as_array(self.items.weight),
+            tiles=as_array(tiles.unflatten(0, (-1, TILE))).swapaxes(1, 2).copy(),
+            positions=as_array(
+                no_positions if config.positions == "none" else self.positions.weight
+            ),
+            counts_from_last=config.positions == "from_last",
+            by_distance=as_array(BIAS_GAIN * config.distance_bias * self.by_distance),
+            query=as_layer(self.query[0]),
+            feed_forward=(as_layer(self.feed_forward[0]), as_layer(self.feed_forward[2])),
+            input_residual=config.input_residual,
+            layer_norm=as_layer(self.layer_norm),
+            enhances_interests=config.enhance_interests,
+            scale=float(config.scale),
+            repeat_head=(as_layer(head.layers[0]), as_layer(head.layers[2])),
+            popularity=as_array(head.popularity),
+        )

@@ -3,20 +3,15 @@
 The softmax over the catalogue weighs 1 in all. The head gives each item of the prefix a further
 weight, and an item's probability is its share of the sum.
 
-Shapes: B prefixes, T clicks, N items, K items in a list, d dimensions.
+Shapes: B prefixes, T clicks, N items, d dimensions.
 """
-
-import math
-from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mtaw.data.examples import Examples
-from mtaw.models.base import Repeats, logit_blocks
 from mtaw.models.prefixes import Prefixes
-from mtaw.models.top import NO_ITEM, Filter, Ranked, top_k
 
 NEVER = -1e4  # a log weight whose gradients, unlike those of minus infinity, are numbers
 # Filtering keeps an item for its clicks in later periods too. A lower count would betray those.
@@ -57,32 +52,3 @@ class RepeatHead(nn.Module):
         )
         log_weights = 4 * self.layers(torch.stack(features, dim=2)).squeeze(2) - 2
         return log_weights.masked_fill(~is_latest, NEVER)
-
-
-class Forecast:
-    """The probabilities of the next click, from one pass over the catalogue in blocks."""
-
-    def __init__(
-        self, sessions: Tensor, item_vectors: Tensor, repeats: Repeats | None, k: int, only: Filter
-    ) -> None:
-        self.sessions, self._item_vectors = sessions, item_vectors
-        self._total = sessions.new_zeros(len(sessions), 1)
-        logits = top_k(self._blocks(), k, only)
-        repeats = repeats or Repeats(logits.items[:, :0], logits.scores[:, :0])
-        self._repeated, self._weights = repeats.items, repeats.log_weights.exp()
-        # The head only adds weight, so no other item can be among the best.
-        items = torch.cat([logits.items, repeats.items], dim=1)
-        self.best = Ranked.of(items, only.on_items(self.log_probabilities(items), items), k)
-
-    def log_probabilities(self, items: Tensor) -> Tensor:
-        """[B, K] to [B, K]"""
-        logits = (self._item_vectors[items] @ self.sessions[:, :, None]).squeeze(2)
-        of_head = ((items[:, :, None] == self._repeated[:, None]) * self._weights[:, None]).sum(2)
-        weights = logits.exp() / self._total + of_head
-        shares = weights / (1 + self._weights.sum(dim=1, keepdim=True))
-        return shares.clamp_(min=1e-37).log_().masked_fill_(items == NO_ITEM, -math.inf)
-
-    def _blocks(self) -> Iterator[Tensor]:
-        for logits in logit_blocks(self.sessions, self._item_vectors):
-            self._total += logits.exp().sum(dim=1, keepdim=True)  # scaled cosines cannot overflow
-            yield logits

@@ -23,19 +23,6 @@ class Ranked(NamedTuple):
     items: Tensor  # [B, K]
     scores: Tensor  # [B, K]
 
-    @classmethod
-    def of(cls, items: Tensor, scores: Tensor, k: int) -> "Ranked":
-        """The best `k` of items in any order. A repeated item counts as it first stands.
-
-        >>> Ranked.of(torch.tensor([[7, 3, 7, 5]]), torch.tensor([[1.0, 1, 9, 2]]), 4).items
-        tensor([[ 5,  3,  7, -1]])
-        """
-        items, order = items.sort(stable=True)
-        is_spare = items.diff(prepend=items.new_full((len(items), 1), NO_ITEM)) == 0
-        scores = scores.gather(1, order).masked_fill_(is_spare, -math.inf)
-        scores, order = scores.sort(descending=True, stable=True)
-        return _without_the_barred(items.gather(1, order[:, :k]), scores[:, :k])
-
 
 class Filter(NamedTuple):
     """The items that may be listed."""
@@ -52,14 +39,6 @@ class Filter(NamedTuple):
             columns = self.seen - first_item
             ceilings = torch.where((columns >= 0) & (columns < width), -math.inf, math.inf)
             scores.scatter_reduce_(1, columns.clamp(0, width - 1), ceilings, "amin")
-        return scores
-
-    def on_items(self, scores: Tensor, items: Tensor) -> Tensor:
-        """For the scores of any items."""
-        if self.allowed is not None:
-            scores = scores.masked_fill(~self.allowed[items], -math.inf)
-        if self.seen is not None:
-            scores = scores.masked_fill((items[:, :, None] == self.seen[:, None]).any(2), -math.inf)
         return scores
 
 
@@ -85,11 +64,7 @@ def top_k(blocks: Iterable[Tensor], k: int, only: Filter = EVERY_ITEM) -> Ranked
         leaders = Ranked(columns.gather(1, places), best.gather(1, places))
         offset += scores.shape[1]
     assert leaders is not None
-    return _without_the_barred(*leaders)
-
-
-def _without_the_barred(items: Tensor, scores: Tensor) -> Ranked:
-    return Ranked(items.masked_fill(scores == -math.inf, NO_ITEM), scores)
+    return Ranked(leaders.items.masked_fill(leaders.scores == -math.inf, NO_ITEM), leaders.scores)
 
 
 def _contenders(scores: Tensor, k: int, leaders: Ranked | None) -> tuple[Tensor, Tensor]:
