@@ -1,6 +1,6 @@
 """One epoch over a million items, and the exact ranking of some examples, on the CPU.
 
-python -m benchmarks.large_catalogue [--items 1000000] [--examples 10000000]
+python -m benchmarks.large_catalogue [--items 1000000] [--examples 10000000] [--plus]
 
 The generated sessions have 6 clicks on average. Each stays in one category of 50 items, and the
 categories' popularity is skewed.
@@ -16,7 +16,10 @@ import numpy as np
 
 from benchmarks.workloads import Workload
 from mtaw.data.examples import Examples
+from mtaw.evaluation import second_stage
 from mtaw.evaluation.ranking import evaluate
+from mtaw.models.base import Model
+from mtaw.models.config import ModelConfig
 from mtaw.training.config import TrainingConfig
 
 ITEMS_PER_CATEGORY = 50
@@ -27,9 +30,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--examples", type=int, default=10_000_000)
+    parser.add_argument("--plus", action="store_true", help="mtaw_plus, with its ranker")
     arguments = parser.parse_args()
     examples = generate(arguments.items, arguments.examples, seed=0)
-    trainer = Workload(examples, arguments.items, training=TrainingConfig(epochs=1)).trainer()
+    config = ModelConfig("mtaw_plus", positions="none") if arguments.plus else ModelConfig()
+    trainer = Workload(
+        examples, arguments.items, config, training=TrainingConfig(epochs=1)
+    ).trainer()
     clicked = np.count_nonzero(np.bincount(examples.clicks))
     print(f"{len(examples):,} examples on {clicked:,} items, {trainer.describe()}")
 
@@ -39,8 +46,15 @@ def main() -> None:
     print(
         f"epoch: {epoch.seconds:.0f} s, or {time.perf_counter() - start:.0f} s with its checkpoint"
     )
+    model: Model = trainer.average
+    del trainer
+    if arguments.plus:
+        validation = generate(arguments.items, RANKED_EXAMPLES, seed=2)
+        described = second_stage.describe_candidates(model, examples, validation)
+        ranker, _ = second_stage.choose_ranker(described, {"NDCG@20": 0}, seed=0)
+        model = second_stage.with_ranker(model, ranker, examples)
     start = time.perf_counter()
-    metrics = evaluate(trainer.average, generate(arguments.items, RANKED_EXAMPLES, seed=1))
+    metrics = evaluate(model, generate(arguments.items, RANKED_EXAMPLES, seed=1))
     print(f"ranking {RANKED_EXAMPLES:,} new examples: {time.perf_counter() - start:.1f} s")
     print(f"P@20 {metrics['P@20']:.1f}; knowing the category gives {2000 / ITEMS_PER_CATEGORY:.0f}")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")

@@ -12,6 +12,7 @@ from mtaw.evaluation import protocol, second_stage
 from mtaw.evaluation.by_target import metrics_by_target
 from mtaw.evaluation.ranking import recommend, top_items
 from mtaw.models import build_model, evidence
+from mtaw.models.candidates import candidates
 from mtaw.models.config import ModelConfig
 from mtaw.models.graph_start import smoothed_over_sessions
 from mtaw.models.past_sessions import PastSessions
@@ -32,8 +33,11 @@ def shortlist(past_sessions, prefixes, width=10):
     past = PastSessions()
     past.fit(Examples.from_sessions(past_sessions), ITEMS)
     (batch,) = one_batch(Examples.from_open_sessions(prefixes), 40).groups
-    favourites = np.tile(np.arange(width), (len(prefixes), 1))
-    return evidence.shortlist(past.arrays(), as_question([batch]), favourites, 3)
+    items = np.full((len(prefixes), width), -1)
+    features = np.zeros((*items.shape, evidence.FEATURES), np.float32)
+    for row, results in enumerate(zip(items, features, strict=True)):
+        evidence.shortlist(past.arrays(), as_question([batch]), row, np.arange(width), 3, *results)
+    return items, features
 
 
 def test_the_graph_start_brings_together_items_that_share_sessions():
@@ -105,8 +109,8 @@ def test_it_learns_whether_visitors_return(returns, tmp_path):
 
 
 def test_past_sessions_propose_what_followed_and_describe_it():
-    (candidates,), (features,) = shortlist([[150, 160, 170]] * 5 + [[160, 180]], [[150, 160]])
-    assert candidates.tolist() == [170, 180, *range(8)]
+    (items,), (features,) = shortlist([[150, 160, 170]] * 5 + [[160, 180]], [[150, 160]])
+    assert items.tolist() == [170, 180, *range(8)]
     shares = np.expm1(features[:3, evidence.NEXT]) * evidence.UNIT
     assert shares == pytest.approx([5 / 8, 1 / 8, 0], rel=1e-4)  # of 6 clicks, and 2 of doubt
     assert (features[:3, evidence.AFTER_THE_SAME_PAIR] > 0).tolist() == [True, False, False]
@@ -176,6 +180,19 @@ def test_a_ranker_that_does_not_help_is_left_out(noise):
     weights, verdict = second_stage.choose_ranker(described, better, 0)
     assert (weights, verdict["validation"]) == ({}, better)
     assert "goes without its ranker, which takes validation NDCG@20 from 50.00" in verdict["note"]
+
+
+@torch.no_grad()
+def test_the_compiled_ranker_gives_the_scores_of_the_one_that_trains(noise):
+    model = Reranked(noise[0])
+    model.fit(noise[1])
+    random = torch.Generator().manual_seed(0)
+    for values in (model.ranker.correction, model.ranker.mean, model.ranker.spread):
+        values += torch.rand(values.shape, generator=random)
+    groups = one_batch(noise[2].thinned(100), model.window).groups
+    found = candidates(model.compiled_parts(), as_question(groups), 0)
+    items, *inputs = map(torch.from_numpy, found[:3])
+    assert_close(model.score(groups).gather(1, items), model.ranker(*inputs), atol=1e-4, rtol=0)
 
 
 def test_the_other_items_follow_the_candidates_in_the_networks_order(noise):

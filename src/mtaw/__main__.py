@@ -57,7 +57,7 @@ def serve(folder: Path, host: str, port: int) -> None:
     with _plain_errors():
         app = create_app(folder)
     gc.freeze()  # a full collection would stall every request for torch's many objects
-    uvicorn.run(app, host=host, port=port, access_log=False)
+    uvicorn.run(app, host=host, port=port, access_log=False, proxy_headers=False)
 
 
 @main.command()

@@ -16,6 +16,7 @@ from mtaw.data.examples import Examples
 from mtaw.evaluation.metrics import CUTOFFS, example_scores
 from mtaw.evaluation.protocol import MAX_VALIDATED
 from mtaw.models.base import BATCH_SIZE, Model
+from mtaw.models.candidates import candidates
 from mtaw.models.questions import as_question, in_threads
 from mtaw.models.reranked import Reranked
 from mtaw.training.batching import CPU, batches
@@ -33,10 +34,10 @@ def describe_candidates(network: Model, train: Examples, validation: Examples) -
     """`network` has learnt from `train` alone."""
     model, examples = Reranked(network), validation.thinned(MAX_VALIDATED)
     model.fit(train)
-    candidates, sessions, parts = model.proposer(), torch.from_numpy(examples.sessions), []
+    compiled, sessions, parts = model.compiled_parts(), torch.from_numpy(examples.sessions), []
     by_length = np.argsort(examples.lengths, kind="stable")
     for batch in batches(examples, by_length, BATCH_SIZE, model.window, CPU):
-        found = in_threads(candidates, as_question(batch.groups))
+        found = in_threads(lambda rows: candidates(compiled, rows, 0), as_question(batch.groups))
         items, log_probabilities, features = map(torch.from_numpy, found[:3])
         rows, columns = (items == batch.targets[:, None]).nonzero(as_tuple=True)
         described = log_probabilities[rows], features[rows].half()

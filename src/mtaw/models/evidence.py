@@ -3,7 +3,7 @@
 Only an item's latest clicks are read, and a few clicks around each, so the work for a prefix has a
 bound that holds for any log and any catalogue.
 
-Shapes: B prefixes, T clicks, K candidates, N items, S past sessions, C clicks in all of them.
+Shapes: K candidates, N items, S past sessions, C clicks in all of them.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtaw.models.forecast import Question, may_list
-from mtaw.models.loops import compiled, holds
+from mtaw.models.loops import compiled, holds, inlined
 from mtaw.models.top import NO_ITEM
 
 LATEST_CLICKS = 200  # of each item of the prefix
@@ -53,22 +53,21 @@ class Tally(NamedTuple):
 def shortlist(
     past: Past,
     question: Question,
-    favourites: np.ndarray,  # [B, K]: the network's, best first
+    row: int,
+    favourites: np.ndarray,  # the network's, best first
     proposals: int,  # how many of them may give way to the past sessions' own
-) -> tuple[np.ndarray, np.ndarray]:
-    """[B, K] candidates, and their [B, K, FEATURES]."""
-    candidates, width = np.full(favourites.shape, NO_ITEM), favourites.shape[1]
-    features = np.zeros((*favourites.shape, FEATURES), dtype=np.float32)
-    for row in range(len(favourites)):
-        prefix = question.clicks[row, : question.lengths[row]]
-        tally = _gather(past, prefix)
-        count = _propose(tally, question, row, candidates[row, :proposals])
-        for item in favourites[row]:
-            if item != NO_ITEM and count < width and not holds(candidates[row, :proposals], item):
-                candidates[row, count] = item
-                count += 1
-        _describe(tally, prefix, candidates[row, :count], features[row])
-    return candidates, features
+    candidates: np.ndarray,  # [K]
+    features: np.ndarray,  # [K, FEATURES]
+) -> None:
+    """Fills in the candidates for one row of the question, and their features."""
+    prefix = question.clicks[row, : question.lengths[row]]
+    tally = _gather(past, prefix)
+    count = _propose(tally, question, row, candidates[:proposals])
+    for item in favourites:
+        if item != NO_ITEM and count < len(candidates) and not holds(candidates[:proposals], item):
+            candidates[count] = item
+            count += 1
+    _describe(tally, prefix, candidates[:count], features)
 
 
 @compiled
@@ -245,7 +244,7 @@ def _latest_clicks(past: Past, item: int, count: int) -> np.ndarray:
     return past.places[max(start, stop - count) : stop][::-1]
 
 
-@compiled
+@inlined
 def _around(past: Past, place: int, reach: int) -> tuple[int, int]:
     session = past.sessions[place]
     start, stop = past.session_starts[session], past.session_starts[session + 1]
@@ -259,7 +258,7 @@ def _new_tally(most: int, columns: int) -> Tally:
     return Tally(rows, np.empty(most, np.int64), sums, np.zeros(1, np.int64))
 
 
-@compiled
+@inlined
 def _slot_of(tally: Tally, key: int) -> int:
     mask = len(tally.rows) - 1
     slot = (key * 2654435761 >> 8) & mask
@@ -268,7 +267,7 @@ def _slot_of(tally: Tally, key: int) -> int:
     return slot
 
 
-@compiled
+@inlined
 def _row_of(tally: Tally, key: int) -> int:
     slot = _slot_of(tally, key)
     if tally.rows[slot] < 0:

@@ -17,6 +17,7 @@ from mtaw.models.loops import (
     compiled,
     dot,
     holds,
+    inlined,
     linear,
     multiply,
     unit_rows,
@@ -85,7 +86,7 @@ def forecast(
     return found, items, scores
 
 
-@compiled
+@inlined
 def may_list(question: Question, row: int, item: int) -> bool:
     is_allowed = len(question.allowed) == 0 or question.allowed[item]
     return is_allowed and not holds(question.seen[row], item)

@@ -1,7 +1,7 @@
 """Small compiled loops, for where a PyTorch call would cost more than its work.
 
-Numba compiles them on first use and keeps the result. It notices a change only in a function's own
-file, so after editing this one, delete `__pycache__` beside it.
+Numba keeps what it compiles, and notices a change only in a function's own file. After editing any
+compiled function, delete `__pycache__` beside it.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from mtaw.models.top import NO_ITEM
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
+inlined = njit(cache=True, error_model="numpy", forceinline=True)
 # These may add in any order, but in the same one for every session.
 vectorised = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -110,7 +111,7 @@ def best_of(items: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, 
     return best, of_best
 
 
-@compiled
+@inlined
 def holds(items: np.ndarray, item: int) -> bool:
     """As `item in items`, and several times as fast."""
     found = False

@@ -13,8 +13,9 @@ from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.routing import Route
 
 from mtaw import __version__
 from mtaw.errors import UserError
@@ -24,6 +25,7 @@ from mtaw.serving.monitoring import Monitor
 
 MAX_BODY_BYTES = 2_000_000
 MAX_LISTED_ITEMS = 100_000
+NO_TELEMETRY = dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)
 # The page may load nothing from elsewhere, and run no script but its own file.
 PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; "
@@ -66,7 +68,9 @@ def create_app(folder: Path) -> FastAPI:
         yield
         watcher.cancel()
 
-    app = FastAPIOffline(title="mtaw", version=__version__, lifespan=watching, redoc_url=None)
+    app = FastAPIOffline(
+        title="mtaw", version=__version__, lifespan=watching, redoc_url=None, telemetry=NO_TELEMETRY
+    )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(monitor.counting_responses)
 
@@ -90,6 +94,16 @@ def create_app(folder: Path) -> FastAPI:
             answer["attention"] = recommender.attention(session)
         monitor.record(pairs, time.perf_counter() - start)
         return _json(answer)
+
+    async def recommend_directly(request: Request) -> Response:
+        try:
+            question = Question.model_validate_json(await request.body())
+        except ValidationError as error:
+            return await explain(request, RequestValidationError(error.errors()))
+        return await recommend(question)
+
+    # The route above makes the docs. This one answers, without FastAPI's work on each request.
+    app.router.routes.insert(0, Route("/recommend", recommend_directly, methods=["POST"]))
 
     @app.get("/items")
     def items(text: Annotated[str, Query(max_length=200)] = "") -> list[str]:

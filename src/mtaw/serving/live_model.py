@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from mtaw.errors import UserError
 from mtaw.serving.manifest import FILES, MANIFEST
@@ -14,7 +16,13 @@ logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LOOKS = 2
 
-Waiting = list[tuple[list[str], asyncio.Future[Recommendations]]]
+SCORING_THREADS = 2  # more would mostly wait for Python's lock
+
+
+class Request(NamedTuple):
+    kind: tuple[Recommender, int, bool]
+    session: list[str]
+    answer: asyncio.Future[Recommendations]
 
 
 class LiveModel:
@@ -24,7 +32,8 @@ class LiveModel:
         self.recommender = Recommender.load(folder)
         self.reload_error: str | None = None
         self.reloads = {"loaded": 0, "refused": 0}
-        self._waiting: dict[tuple[Recommender, int, bool], Waiting] = defaultdict(list)
+        self._waiting: deque[Request] = deque()
+        self._threads = ThreadPoolExecutor(SCORING_THREADS)
 
     async def reload(self) -> None:
         """The old model answers until the new one has loaded and given a list, or if it cannot."""
@@ -51,30 +60,25 @@ class LiveModel:
     def recommend(
         self, session: list[str], k: int, exclude_seen: bool
     ) -> asyncio.Future[Recommendations]:
-        """Requests that came in together are scored together, which costs little more than one.
-
-        No request waits for others. Scoring holds the event loop, because a thread would spend
-        longer waiting for the interpreter's lock than on its many small steps.
-        """
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._answer_all)
-        answer = loop.create_future()
-        self._waiting[self.recommender, k, exclude_seen].append((session, answer))
+        """Requests that come in while others are scored then share one pass over the catalogue."""
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append(Request((self.recommender, k, exclude_seen), session, answer))
+        self._threads.submit(self._answer_the_waiting)
         return answer
 
-    def _answer_all(self) -> None:
-        groups, self._waiting = self._waiting, defaultdict(list)
+    def _answer_the_waiting(self) -> None:
+        groups = defaultdict(list)
+        with suppress(IndexError):  # the other thread took the last
+            for _ in range(len(self._waiting)):
+                request = self._waiting.popleft()
+                groups[request.kind].append(request)
         for (recommender, k, exclude_seen), group in groups.items():
-            waiting = [(session, answer) for session, answer in group if not answer.cancelled()]
+            outcome: list[Recommendations] | Exception
             try:
-                lists = recommender.rank([session for session, _ in waiting], k, None, exclude_seen)
+                outcome = recommender.rank([r.session for r in group], k, None, exclude_seen)
             except Exception as error:
-                for _, answer in waiting:
-                    answer.set_exception(error)
-                continue
-            for (_, answer), pairs in zip(waiting, lists, strict=True):
-                answer.set_result(pairs)
+                outcome = error
+            group[0].answer.get_loop().call_soon_threadsafe(_deliver, group, outcome)
 
     def _signature(self) -> object:
         """It changes when a file does, or when a link leads to another folder."""
@@ -83,3 +87,13 @@ class LiveModel:
         except OSError:
             return None
         return [(file.st_ino, file.st_size, file.st_ctime_ns) for file in files]
+
+
+def _deliver(group: list[Request], outcome: list[Recommendations] | Exception) -> None:
+    for place, (_, _, answer) in enumerate(group):
+        if answer.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            answer.set_exception(outcome)
+        else:
+            answer.set_result(outcome[place])

@@ -78,7 +78,7 @@ class Recommender:
                 mask[self._known(_as_ids(items, name))] = name == "allow"
         return torch.from_numpy(mask)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def rank(
         self, sessions: Sequence[list[str]], k: int, allowed: Tensor | None, exclude_seen: bool
     ) -> list[Recommendations]:

@@ -66,7 +66,7 @@ def sorted_batch(
         padded(examples.clicks, ends[rows], lengths[rows], device)
         for rows in _groups(lengths, 0, len(lengths))
     ]
-    return Batch(groups, torch.as_tensor(examples.clicks[ends], device=device), chosen)
+    return Batch(groups, _on(device, examples.clicks[ends]), chosen)
 
 
 def packed_batch(examples: Examples, chosen: np.ndarray, window: int) -> Batch:
@@ -143,4 +143,9 @@ def padded(
 ) -> Prefixes:
     places = (ends - lengths)[:, None] + np.arange(lengths.max())
     items = clicks[np.minimum(places, ends[:, None] - 1)]  # never reads the target
-    return Prefixes(torch.as_tensor(items, device=device), torch.as_tensor(lengths, device=device))
+    return Prefixes(_on(device, items), _on(device, lengths))
+
+
+def _on(device: torch.device, array: np.ndarray) -> Tensor:
+    """`torch.as_tensor` lets go of Python's lock, and a server's thread must then wait for it."""
+    return torch.from_numpy(array) if device == CPU else torch.as_tensor(array, device=device)
