@@ -95,16 +95,16 @@ def test_the_compiled_network_gives_the_scores_of_the_one_that_trains(settings):
 
 @pytest.mark.parametrize("returns", [True, False])
 def test_it_learns_whether_visitors_return(returns, tmp_path):
-    walks = np.random.default_rng(0).random((900, ITEMS)).argsort()[:, :4].tolist()
+    walks = np.random.default_rng(0).random((1300, ITEMS)).argsort()[:, :4].tolist()
     sessions = [[*walk[:3], walk[1 if returns else 3]] for walk in walks]
-    train, validation = map(Examples.from_sessions, (sessions[:400], sessions[400:800]))
+    train, validation = map(Examples.from_sessions, (sessions[:400], sessions[400:1200]))
     model = protocol.fit_model(RECIPE, ITEMS, train, 3, tmp_path / "checkpoint")
     if not returns:  # the head only adds weight; it is the ranker that takes it away
         described = second_stage.describe_candidates(model, train, validation)
         weights, _ = second_stage.choose_ranker(described, NOTHING, 0)
         model = second_stage.with_ranker(model, weights, train)
-    best = recommend(model, [session[:3] for session in sessions[800:]], k=1)[:, 0]
-    share = np.mean(best == [session[1] for session in sessions[800:]])
+    best = recommend(model, [session[:3] for session in sessions[1200:]], k=1)[:, 0]
+    share = np.mean(best == [session[1] for session in sessions[1200:]])
     assert share > 0.95 if returns else share < 0.1
 
 

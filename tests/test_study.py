@@ -69,12 +69,12 @@ def test_it_writes_one_report_and_each_table_as_csv_and_latex(study):
 
 def test_table_2_has_one_seed_of_each_baseline_and_the_mean_of_three_for_mtaw(study):
     rows = table(study, "table_2_accuracy").set_index("model")
-    seeds = dict.fromkeys(ExperimentsConfig().models, 1) | {"mtaw": 3}
+    seeds = dict.fromkeys(ExperimentsConfig().models, 1) | {"mtaw": 3, "mtaw_plus": 3}
     assert rows["seeds"].dropna().to_dict() == seeds
     ours = pd.Series(c["test"]["P@20"] for c in study.results["comparison"] if c["model"] == "mtaw")
     assert ours.nunique() > 1
     assert list(rows.loc["mtaw", ["P@20", "P@20 sd"]]) == pytest.approx([ours.mean(), ours.std()])
-    best = rows.loc[[name for name in seeds if name != "mtaw"], "P@20"].max()
+    best = rows.loc[[name for name in seeds if "mtaw" not in name], "P@20"].max()
     assert rows.loc[tables.OVER_ALL, "P@20"] == pytest.approx(100 * (ours.mean() / best - 1))
     assert rows["P@20 paper"].isna().all()  # this is not the paper's data
 
@@ -88,6 +88,9 @@ def test_the_tests_and_the_breakdowns_add_up_to_table_2(study):
         assert test.lead == pytest.approx(lead, abs=1e-9)
         assert test.p <= test.adjusted_p <= 1
     parts = table(study, "breakdown")
+    new = parts[parts["group"] == "new"].pivot(index="model", columns="by", values="P@20")
+    assert (new[tables.NEW_ITEMS_ONLY] >= new["kind of target"]).all()
+    parts = parts[parts["by"] != tables.NEW_ITEMS_ONLY]
     assert parts["by"].nunique() == 3
     for (_, model), part in parts.groupby(["by", "model"]):
         mean = part["MRR@20"] @ part["examples"] / study.results["data"]["test_examples"]

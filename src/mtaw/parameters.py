@@ -192,6 +192,9 @@ def _explain(error: ErrorDetails) -> str:
 def _nearest_key(key: str) -> str:
     keys = _keys_beside(key)
     same_ending = [name for name in keys if name.split(".")[-1] == key.lower().split(".")[-1]]
+    if key.startswith(RECIPE_GROUPS):  # so model.epochs means training.epochs, not update.epochs
+        same_ending.sort(key=lambda name: not name.startswith(RECIPE_GROUPS))
+        del same_ending[1:]
     return get_close_matches(key.lower(), same_ending or keys, n=1, cutoff=0)[0]
 
 

@@ -27,9 +27,11 @@ from mtaw.models.top import NO_ITEM
 
 TILE = 256  # items
 # Reading the table is most of one session's time, so the pass over it reads a copy in int16. That
-# moves a logit by about 0.0001. The best items, and some to spare, are then scored in float32.
+# moves a logit by about 0.0001. The best items, and some to spare, are then scored in float32, as
+# are those that weigh in the softmax's sum.
 STEPS = 32767
 SPARE_ITEMS = 8
+HEAVY_SHARE = 0.01
 
 
 class Weights(NamedTuple):
@@ -198,12 +200,18 @@ def _scan(
         size = min(TILE, len(weights.items) - tile * TILE)
         for row in range(len(sessions)):
             multiply(steps[row], weights.tiles[tile], logits)
-            total, higher = _summarise(logits[:size], bars[row])
+            bar = min(bars[row], np.float32(np.log(HEAVY_SHARE * totals[row])))
+            total, higher = _summarise(logits[:size], bar)
             totals[row] += total
+            heavy = np.float32(np.log(HEAVY_SHARE * totals[row]))
             for column in range(size if higher else 0):
-                item = tile * TILE + column
-                if logits[column] > bars[row] and may_list(question, row, item):
-                    heapq.heapreplace(heaps[row], (logits[column], -item))
+                item, logit = tile * TILE + column, logits[column]
+                if logit > heavy:
+                    vector = weights.items[item]
+                    exact = dot(vector, sessions[row]) / max(np.sqrt(dot(vector, vector)), 1e-12)
+                    totals[row] += np.exp(exact) - np.exp(logit)
+                if logit > bars[row] and may_list(question, row, item):
+                    heapq.heapreplace(heaps[row], (logit, -item))
                     bars[row] = heaps[row][0][0]
     for row, heap in enumerate(heaps):
         for place in range(k):

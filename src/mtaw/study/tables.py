@@ -16,7 +16,7 @@ Results = dict[str, Any]
 
 OVER_THE_PAPERS = "improvement over the paper's baselines (%)"
 OVER_ALL = "improvement over all baselines (%)"
-NEW_ITEMS_ONLY = "new, with new items only"
+NEW_ITEMS_ONLY = "kind of target, with new items only"
 LENGTH_BANDS = {"1": 1, "2 to 3": 3, "4 to 5": 5, "6 to 10": 10, "over 10": np.inf}
 POPULARITY_BANDS = {"top 1%": 0.01, "next 9%": 0.1, "next 40%": 0.5, "rarest half": 1}
 
@@ -110,7 +110,7 @@ def breakdown(results: Results, evidence: Evidence, before_test: Examples) -> pd
                 rows.append((by, group, len(part), name, *part.mean()))
         if new := [c["test_by_target"]["new"] for c in cells if "new" in c["test_by_target"]]:
             means = pd.DataFrame(new)[list(PAPER_METRICS)].mean()
-            rows.append(("kind of target", NEW_ITEMS_ONLY, new[0]["examples"], name, *means))
+            rows.append((NEW_ITEMS_ONLY, "new", new[0]["examples"], name, *means))
     return pd.DataFrame(rows, columns=["by", "group", "examples", "model", *PAPER_METRICS])
 
 
