@@ -66,9 +66,9 @@ recommend:
 
 update:
   model: null
-  epochs: 2
+  epochs: 3
   replay: 1
-  learning_rate_share: 0.5
+  learning_rate_share: 0.75
 
 experiments:
   models: [mtaw, mtaw_plus, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn,

@@ -82,8 +82,8 @@ def create_app(folder: Path) -> FastAPI:
         if question.allow is None and question.block is None:
             pairs = await live.recommend(session, k, question.exclude_seen)
         else:
-            allowed = recommender.allowed_items(question.allow, question.block)
-            (pairs,) = recommender.rank([session], k, allowed, question.exclude_seen)
+            filters = question.model_dump(include={"allow", "block", "exclude_seen"})
+            (pairs,) = await asyncio.to_thread(recommender.recommend, [session], k, **filters)
         answer: dict[str, Any] = {
             "items": [item for item, _ in pairs],
             "scores": [score for _, score in pairs],
@@ -91,7 +91,7 @@ def create_app(folder: Path) -> FastAPI:
             "is_fallback": pairs.is_fallback,
         }
         if question.explain:
-            answer["attention"] = recommender.attention(session)
+            answer["attention"] = await asyncio.to_thread(recommender.attention, session)
         monitor.record(pairs, time.perf_counter() - start)
         return _json(answer)
 

@@ -24,6 +24,6 @@ class RecommendConfig:
 @dataclass(frozen=True)
 class UpdateConfig:
     model: str | None = limited(None, min_length=1)
-    epochs: int = limited(2, ge=1)
+    epochs: int = limited(3, ge=1)
     replay: float = limited(1, ge=0, le=100)
-    learning_rate_share: float = limited(0.5, gt=0, le=10)
+    learning_rate_share: float = limited(0.75, gt=0, le=10)

@@ -1,5 +1,6 @@
 """Go on training a model on newer sessions, which may hold new items."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.base import Model, SoftmaxModel
 from mtaw.models.counts import clicks_by_session
+from mtaw.training.batching import choose_batch_size
 from mtaw.training.config import Recipe
 from mtaw.training.history import History
 from mtaw.training.trainer import Trainer
@@ -42,16 +44,22 @@ def continue_training(
     sessions, random = examples.sessions, np.random.default_rng(recipe.training.seed)
     is_chosen = (random.random(sessions[-1] + 1) < replay * len(newer) / first_new)[sessions]
     is_chosen[first_new:] = True
-    trainer = Trainer(model, examples.take(is_chosen), recipe.loss, recipe.training, is_fitted=True)
+    # Batches sized for a few new examples would make many noisy steps, which undo what was learnt.
+    size = choose_batch_size(recipe.training.batch_size, len(examples))
+    config = replace(recipe.training, batch_size=size)
+    trainer = Trainer(model, examples.take(is_chosen), recipe.loss, config, is_fitted=True)
     history = trainer.fit(checkpoint)
     return trainer.average, history
 
 
 def _place_new_items(table: Tensor, known: int, examples: Examples) -> None:
-    """Each starts among the known items of its sessions, a little apart by its random start."""
+    """Each starts among the known items of its sessions, a little apart by its random start.
+
+    It starts shorter than they are, so that it turns faster.
+    """
     present = clicks_by_session(examples, len(table)).sign()
     of_known = present[:, :known]
     means = of_known @ table[:known].numpy() / np.maximum(1, of_known.sum(axis=1))[:, None]
     units = torch.nn.functional.normalize
     directions = units(torch.from_numpy(present[:, known:].T @ means)) + 0.3 * units(table[known:])
-    table[known:] = table[:known].norm(dim=1).median() * units(directions)
+    table[known:] = 0.5 * table[:known].norm(dim=1).median() * units(directions)
