@@ -43,6 +43,20 @@ def test_each_session_is_learnt_once_wherever_the_newer_log_begins(project, log,
         update(project, log, ROWS, test_period)
 
 
+@pytest.mark.parametrize(("first_row", "clicks"), [(0, 5 + 10), (400, 10)])
+def test_only_a_log_with_the_whole_old_period_brings_back_rare_clicks(
+    project, log, first_row, clicks
+):
+    late = [["i1", "i2", "rare"]]
+    rows = log_rows(OLD[:200] + late * 5 + OLD[200:] + late * 10 + OLD[:50])
+    settings = "sessions.min_item_clicks:6,sessions.test_seconds:20000"
+    project.run(f"model.name:popular,data.path:{write_log(log, rows[:1215])},{settings}")
+    ids = update(project, log, rows[first_row:], settings).load("recommender").item_ids
+    learnt = read_sessions(project.model_folder()).learnt
+    assert (learnt.clicks == ids.index("rare")).sum() == clicks
+    assert len(learnt) == 3 * 330 + 15 + clicks
+
+
 def test_a_stored_folder_goes_on_with_its_ranker_and_items_that_are_now_rare(project, log):
     rows = log_rows([["new", "other"]] * 60 + [["a", "new"]] + [["b", "new"]] * 2, 10**5)
     rows = [(session, item, time + 10**8) for session, item, time in rows]

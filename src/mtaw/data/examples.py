@@ -54,8 +54,9 @@ class Examples:
         """
         clicks, ends, lengths, offset = [], [], [], 0
         for part in filter(len, parts):
-            clicks.append(part.clicks[: part.ends[-1] + 1])
-            ends.append(part.ends + offset)
+            start = part.ends[0] - part.lengths[0]
+            clicks.append(part.clicks[start : part.ends[-1] + 1])
+            ends.append(part.ends - start + offset)
             lengths.append(part.lengths)
             offset += len(clicks[-1])
         return cls(*map(np.concatenate, (clicks, ends, lengths)))

@@ -51,7 +51,7 @@ def filter_and_split(
         catalogue = _filter(selection, config, spared if known else None)
     vocabulary = build_vocabulary(catalogue, clicks, items)
     if known and indices is not None:
-        selection.keep_after(known.until)
+        selection.require_newer_than(known.until)
         vocabulary = grown_vocabulary(indices, vocabulary, items)
     return (
         mark_validation(selection.sessions, config.validation_share),
@@ -118,13 +118,12 @@ class _Selection:
             self.sessions = self.sessions.where(condition)
             self._require_both_periods(removes)
 
-    def keep_after(self, date: int) -> None:
+    def require_newer_than(self, date: int) -> None:
         if len(self.sessions.where(f"split = 'train' AND date > {date}")) < 2:
             raise UserError(
                 f"The model has already learnt the sessions up to {format_date(date)}, and this "
                 "log has nothing newer before its test period (sessions.test_share)."
             )
-        self.keep(f"date > {date}", removes="sessions that are no newer than the model")
 
     def mark_test_period(self, cut: int) -> None:
         self.sessions = self._with(split=f"if(date > {cut}, 'test', 'train')")

@@ -16,6 +16,19 @@ from mtaw.training.config import Recipe
 from mtaw.training.history import History
 from mtaw.training.trainer import Trainer
 
+MAX_MISSING_SHARE = 0.01  # a session that went on after the older log ended now counts as newer
+
+
+def fuller_history(stored: Examples, logged: Examples) -> Examples:
+    """The old sessions as the newer log has them, if it has them all, or else as they are stored.
+
+    The stored ones lack their clicks on items that were too rare then, and are new items now.
+    """
+    wanted = np.bincount(stored.targets)
+    found = np.bincount(logged.targets, minlength=len(wanted))[: len(wanted)]
+    missing = np.maximum(0, wanted - found).sum()
+    return logged if missing <= MAX_MISSING_SHARE * len(stored) else stored
+
 
 def continue_training(
     old: Model,
@@ -36,13 +49,13 @@ def continue_training(
     if not isinstance(model, SoftmaxModel):
         return model, History()
     assert isinstance(old, SoftmaxModel)
-    newer = examples.take(np.arange(first_new, len(examples)))
     with torch.no_grad():
         for weight, learnt in zip(model.parameters(), old.parameters(), strict=True):
             weight[: len(learnt)] = learnt
-        _place_new_items(model.items.weight, old.item_count, newer)
+        _place_new_items(model.items.weight, old.item_count, examples)
     sessions, random = examples.sessions, np.random.default_rng(recipe.training.seed)
-    is_chosen = (random.random(sessions[-1] + 1) < replay * len(newer) / first_new)[sessions]
+    share = replay * (len(examples) - first_new) / first_new
+    is_chosen = (random.random(sessions[-1] + 1) < share)[sessions]
     is_chosen[first_new:] = True
     # Batches sized for a few new examples would make many noisy steps, which undo what was learnt.
     size = choose_batch_size(recipe.training.batch_size, len(examples))

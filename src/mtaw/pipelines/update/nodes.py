@@ -3,6 +3,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mtaw.data.config import SessionsConfig
 from mtaw.data.examples import Examples
 from mtaw.data.sessions import is_published
@@ -34,13 +36,22 @@ def join_old_and_new(
     train: Table, validation: Table, split: Table, update: UpdateConfig
 ) -> "Tensors":
     """The old model's test period counts as new too, unless the newer log covers it."""
+    import torch
+
     from mtaw.serving.folder import read_sessions
+    from mtaw.training.continuing import fuller_history
     from mtaw.training.storage import as_tensors
 
     learnt, held_out, dates = read_sessions(_folder(update))
-    (earliest,) = Table(f"SELECT min(date) FROM {split}").first_row()
-    parts = learnt, held_out.take(dates < earliest), Examples.from_tables(train, validation)
-    return as_tensors(Examples.joined(*parts))
+    until = read_manifest(_folder(update))["data"]["learnt_until"]
+    newer = Table(f"SELECT min(date), min(number) FROM {split} WHERE date > {until}")
+    earliest, first_session = newer.first_row()
+    is_older = f"is_target AND session < {first_session}"
+    logged = Examples.from_tables(train, validation)
+    is_new = np.arange(len(logged)) >= len(train.where(is_older)) + len(validation.where(is_older))
+    older = fuller_history(learnt, logged.take(~is_new))
+    parts = older, held_out.take(dates < earliest), logged.take(is_new)
+    return as_tensors(Examples.joined(*parts)) | {"first_new": torch.tensor(len(older))}
 
 
 def continue_model(
@@ -67,7 +78,7 @@ def continue_model(
             **{key: getattr(training, key) for key in ("seed", "device", "precision")},
         }
     )
-    first_new, network = old.manifest["data"]["examples"], getattr(old.model, "network", old.model)
+    first_new, network = int(tensors["first_new"]), getattr(old.model, "network", old.model)
     checkpoint = checkpoints / f"{name}.safetensors"
     model, history = continue_training(
         network, item_count, examples, first_new, gentle, update.replay, checkpoint
