@@ -48,7 +48,7 @@ async function show(clicks) {
   const meaning = answer.attention ? "Bars show the model's attention." : "This model shows no attention.";
   byId("session-note").textContent = clicks.length ? `${meaning} Click to remove.` : "No clicks yet.";
   byId("recommended").replaceChildren(
-    ...answer.items.map((item, place) => row(item, adding(item), answer.scores[place].toFixed(2))));
+    ...answer.items.map((item, place) => row(item, adding(item), answer.scores[place].toPrecision(3))));
   byId("list-note").textContent = answer.is_fallback
     ? "Popular items, until the session has a known one."
     : "Best first, with their scores.";
