@@ -71,6 +71,7 @@ def _place_new_items(table: Tensor, known: int, examples: Examples) -> None:
     It starts shorter than they are, so that it turns faster.
     """
     present = clicks_by_session(examples, len(table)).sign()
+    present = present[present[:, known:].sum(axis=1) > 0]  # the other sessions add nothing
     of_known = present[:, :known]
     means = of_known @ table[:known].numpy() / np.maximum(1, of_known.sum(axis=1))[:, None]
     units = torch.nn.functional.normalize
