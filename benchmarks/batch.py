@@ -12,8 +12,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.prefixes import prefixes_of_run
 from benchmarks.processes import measure
-from mtaw.serving.folder import ModelFolder, read_sessions
 
 START = 1_700_000_000
 
@@ -24,8 +24,7 @@ def main() -> None:
     parser.add_argument("--sessions", type=int, nargs="+", default=[100_000, 1_000_000])
     arguments = parser.parse_args()
     model = arguments.folder.absolute()
-    ids, test = ModelFolder.load(model).item_ids, read_sessions(model).held_out
-    prefixes = [[ids[item] for item in test.prefix(row)[-10:]] for row in range(len(test))]
+    prefixes = [prefix[-10:] for prefix in prefixes_of_run(model)]
     for count in arguments.sessions:
         with TemporaryDirectory() as name:
             folder = Path(name)

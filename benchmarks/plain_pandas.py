@@ -12,9 +12,13 @@ import pandas as pd
 def prepare(log: Path, output: Path, by: str) -> None:
     clicks = filter_and_split(group_into_sessions(read_events(log), by))
     clicks["item_index"], items = pd.factorize(clicks.item_id)
+    known = clicks.item_index[clicks.split != "test"].max() + 1
+    unknown = {item: known + place for place, item in enumerate(sorted(items[known:]))}
+    clicks["item_index"] = clicks.item_id.map(unknown).fillna(clicks.item_index).astype(int)
     clicks["position"] = clicks.groupby("session").cumcount()
-    clicks["is_target"] = clicks.position > 0
-    pd.DataFrame({"item": items}).to_parquet(output / "vocabulary.parquet")
+    is_move = (clicks.item_index.diff() != 0) & (clicks.event_time != clicks.event_time.shift())
+    clicks["is_target"] = (clicks.position > 0) & is_move & clicks.is_in_period
+    pd.DataFrame({"item": items[:known]}).to_parquet(output / "vocabulary.parquet")
     for split, rows in clicks.groupby("split"):
         examples = rows[["session", "position", "item_index", "is_target"]]
         examples.to_parquet(output / f"{split}_examples.parquet", index=False)
@@ -39,19 +43,14 @@ def group_into_sessions(events: pd.DataFrame, by: str) -> pd.DataFrame:
     clicks["session"] = starts.cumsum()
     clicks["date"] = clicks.groupby("session").event_time.transform("max")
     clicks["first_row"] = clicks.groupby("session").row.transform("min")
-    return clicks[["session", "date", "first_row", "item_id"]]
+    return clicks[["session", "date", "first_row", "item_id", "event_time"]]
 
 
 def filter_and_split(clicks: pd.DataFrame) -> pd.DataFrame:
-    def of_usual_length(clicks: pd.DataFrame) -> pd.DataFrame:
-        return clicks[clicks.groupby("session").session.transform("size").between(2, 10_000)]
-
-    clicks = of_usual_length(clicks)
+    clicks = clicks[clicks.groupby("session").session.transform("size").between(2, 10_000)]
     dates = clicks.groupby("session").date.first().sort_values()
-    clicks["is_test"] = clicks.date > dates.iloc[-(len(dates) // 10) - 1]
-    support = clicks[~clicks.is_test].item_id.value_counts()
-    clicks = of_usual_length(clicks[clicks.is_test | (clicks.item_id.map(support) >= 5)])
-    clicks = of_usual_length(clicks[clicks.item_id.isin(clicks[~clicks.is_test].item_id.unique())])
+    cut = dates.iloc[-(len(dates) // 10) - 1]
+    clicks["is_test"] = clicks.date > cut
 
     clicks = clicks.sort_values(["date", "first_row"], kind="stable")
     clicks["session"] = pd.factorize(clicks.session)[0]
@@ -61,6 +60,9 @@ def filter_and_split(clicks: pd.DataFrame) -> pd.DataFrame:
         "validation"
     )
     clicks.loc[clicks.is_test, "split"] = "test"
+    trained_until = clicks.date[clicks.split == "train"].max()
+    clicks["is_in_period"] = (clicks.split == "train") | (clicks.event_time >= trained_until)
+    clicks["is_in_period"] &= ~clicks.is_test | (clicks.event_time > cut)
     return clicks
 
 

@@ -19,9 +19,8 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
+from benchmarks.prefixes import prefixes_of_run
 from mtaw import Recommender
-from mtaw.serving.config import MAX_SESSION_CLICKS
-from mtaw.serving.folder import read_sessions
 
 PYTHON_CALLS = 3000
 CONNECTIONS = 64
@@ -33,11 +32,8 @@ def main() -> None:
     parser.add_argument("--rates", type=int, nargs="*", default=[500, 1000])
     parser.add_argument("--seconds", type=int, default=20)
     arguments = parser.parse_args()
-    recommender, test = Recommender.load(arguments.folder), read_sessions(arguments.folder).held_out
-    sessions = [
-        [recommender.item_ids[item] for item in test.prefix(example)[-MAX_SESSION_CLICKS:]]
-        for example in np.random.default_rng(0).permutation(len(test))[:20_000]
-    ]
+    recommender, prefixes = Recommender.load(arguments.folder), prefixes_of_run(arguments.folder)
+    sessions = [prefixes[n] for n in np.random.default_rng(0).permutation(len(prefixes))[:20_000]]
     print(f"{recommender.manifest['model']} with {len(recommender.item_ids):,} items")
     seconds = []
     for session in sessions[:PYTHON_CALLS]:

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from kedro.framework.session import KedroSession
 from kedro_viz.api.rest.responses.nodes import get_node_metadata_response
 from kedro_viz.data_access import data_access_manager
 from kedro_viz.server import load_and_populate_data
+from playwright.sync_api import sync_playwright
 
 from mtaw import native
 from mtaw.data.augmentation import augment_prefixes
@@ -74,6 +76,14 @@ class Project:
         with self.session(*overrides, env=env) as session:
             return session.load_context().catalog
 
+    def mtaw(self, *arguments):
+        command = [sys.executable, "-m", "mtaw", *arguments]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+
+    @property
+    def latest(self):
+        return self.folder / "data" / "06_models" / "default" / "latest"
+
     def versions(self, name="default"):
         return sorted((self.folder / "data" / "08_reporting" / name).iterdir())
 
@@ -85,10 +95,40 @@ class Project:
 
 
 def assert_lists_were_evaluated(catalog):
+    """For a run whose folder has the very model that was tested."""
     recommender = catalog.load("recommender")
     rows = catalog.load("test_predictions").where(f"model = '{recommender.manifest['model']}'")
     prefixes, evaluated = zip(*rows.local().select("prefix, items").fetchall(), strict=True)
     assert [list(dict(pairs)) for pairs in recommender.recommend(prefixes)] == list(evaluated)
+
+
+def shop_rows(seed, sessions, items=60, first=0, seconds_apart=300):
+    """A shop in which item n mostly leads to n + 1 or n + 2. Session `first` is the first."""
+    random = np.random.default_rng(seed)
+    steps = random.choice([1, 2, 0, 17], (sessions, 6), p=[0.55, 0.3, 0.1, 0.05])
+    walks = (random.integers(items, size=(sessions, 1)) + steps.cumsum(axis=1)) % items
+    return [
+        (
+            f"visit-{first + number}",
+            f"i{item}",
+            START + (first + number) * seconds_apart + 7 * place,
+        )
+        for number, walk in enumerate(walks)
+        for place, item in enumerate(walk[: random.integers(1, 7)])
+    ]
+
+
+def update(project, rows, *settings, header="session_id,item_id,timestamp"):
+    log = write_log(project.folder / "night.csv", rows, header)
+    return project.run(f"data.path:{log}", *settings, pipeline_names=["update"])
+
+
+@contextmanager
+def browser_page(**options):
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("this test needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page(**options)
 
 
 def viz_details(project):
@@ -162,15 +202,19 @@ def prepare(events, **settings):
     config = SessionsConfig(**settings)
     clicks, items, extraction = extract_sessions(events, config)
     split, vocabulary, filtering = filter_and_split(clicks, items, config)
-    tables = augment_prefixes(clicks, split, vocabulary, PrefixesConfig())
+    tables = augment_prefixes(clicks, items, split, vocabulary, PrefixesConfig())
     return tables, item_ids(vocabulary), split, [extraction, filtering]
 
 
 def split_of(path, **settings):
     """The sessions of the training, validation and test sets, oldest first, in the log's ids."""
-    tables, ids, _, _ = prepare(read(path)[0], **settings)
-    clicks = (t.local().order("session, position").fetchall() for t in tables)
-    return [grouped((session, ids[item]) for session, _, item, _ in rows) for rows in clicks]
+    (train, *held_out), ids, _, _ = prepare(read(path)[0], **settings)
+    training = train.local().order("session, position").select("session, item_index").fetchall()
+    others = (t.local().order("session, position").select("session, item") for t in held_out)
+    return [
+        grouped((s, ids[item]) for s, item in training),
+        *(grouped(t.fetchall()) for t in others),
+    ]
 
 
 def pairs(examples, name=int):
@@ -183,8 +227,9 @@ def pairs(examples, name=int):
 def examples_of(events, **settings):
     """Training (with validation) and test examples in the log's ids, and the catalogue."""
     (train, validation, test), ids, _, _ = prepare(events, **settings)
-    training = Examples.from_tables(train, validation)
-    return pairs(training, ids.__getitem__), pairs(Examples.from_tables(test), ids.__getitem__), ids
+    training = Examples.to_learn(len(ids), train, validation)
+    of_test = dict(test.local().select("item_index, item").fetchall())
+    return pairs(training, ids.__getitem__), pairs(Examples.from_tables(test), of_test.get), ids
 
 
 def prefixes_and_targets(sessions, shortest=1):

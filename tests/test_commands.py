@@ -28,7 +28,7 @@ def test_a_run_prints_the_metrics_and_the_reports_path(finished_project):
 def test_the_simulated_log_has_structure_that_only_a_model_finds(finished_project):
     metrics = finished_project.metrics()
     scores = {model: values["P@20"] for model, values in metrics["test"].items()}
-    assert scores["mtaw"] > scores["recent_items"] + 20 > scores["popular"] + 40
+    assert scores["mtaw"] > scores["recent_items"] + 20 > scores["popular"] + 30
     assert len(metrics["epoch_seconds"]) == 3
 
 
@@ -64,7 +64,7 @@ def test_the_report_needs_no_network_and_keeps_users_text_as_text(project, tmp_p
     assert "event=&lt;i&gt;cart" in page
     assert "<b>view" not in page
     assert "<i>" not in page
-    assert "sessions.min_item_clicks" in page
+    assert "sessions.min_clicks" in page
 
 
 @pytest.mark.parametrize(

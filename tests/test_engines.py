@@ -54,7 +54,9 @@ def test_the_benchmarks_plain_pandas_gives_our_examples(tmp_path, by):
     tables, catalogue, _, _ = prepare(read(tmp_path / "log.csv")[0], by=by)
     assert catalogue == pd.read_parquet(tmp_path / "vocabulary.parquet").item.tolist()
     for split, table in zip(["train", "validation", "test"], tables, strict=True):
-        ours = table.local().order("session, position").df().drop(columns="session")
+        ours = (
+            table.local().order("session, position").df()[["position", "item_index", "is_target"]]
+        )
         theirs = pd.read_parquet(tmp_path / f"{split}_examples.parquet").drop(columns="session")
         assert ours.to_numpy().tolist() == theirs.to_numpy().tolist()
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mtaw import Recommender
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.metrics import ranking_metrics
@@ -11,6 +12,7 @@ from mtaw.evaluation.ranking import recommend, top_items
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
 from mtaw.models.top import top_k
+from mtaw.serving.folder import ModelFolder
 from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split
 
 ITEMS = 30
@@ -88,16 +90,12 @@ def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():
 
 def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project):
     catalog = finished_project.catalog()
-    ids = item_ids(catalog.load("vocabulary"))
-    rows = (
-        catalog.load("test_predictions")
-        .local()
-        .filter("model = 'mtaw_plus'")
-        .select("prefix, items")
-    )
-    prefixes, evaluated = zip(*rows.fetchall(), strict=True)
-    ranked = recommend(model_of(catalog), [[*map(ids.index, p)] for p in prefixes], k=20)
-    assert [[ids[index] for index in row] for row in ranked] == list(evaluated)
+    vocabulary = catalog.load("vocabulary")
+    ids = item_ids(vocabulary)
+    tested = ModelFolder(model_of(catalog), ids, np.ones(len(ids)), {"excludes_current_item": True})
+    rows = catalog.load("test_predictions").where("model = 'mtaw_plus'").local()
+    prefixes, evaluated = zip(*rows.select("prefix, items").fetchall(), strict=True)
+    assert [list(dict(pairs)) for pairs in Recommender(tested).recommend(prefixes)] == [*evaluated]
 
 
 def test_5_a_published_split_is_not_filtered_and_keeps_its_test_only_items(project, tmp_path):

@@ -12,11 +12,11 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from mtaw import Recommender
-from tests.helpers import STORED_FOLDER
+from tests.helpers import STORED_FOLDER, browser_page
 
 SERVE = [sys.executable, "-m", "mtaw", "serve"]
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -144,8 +144,6 @@ def test_it_does_not_start_on_a_bad_folder(tmp_path):
 
 
 def test_a_person_builds_a_session_in_a_browser(server):
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("the page's test needs Chromium")
     recommender, requested, problems = Recommender.load(STORED_FOLDER), [], []
 
     def shows(session, **options):
@@ -154,8 +152,7 @@ def test_a_person_builds_a_session_in_a_browser(server):
         expect(page.locator("#recommended .item")).to_have_text(list(dict(pairs)))
         return pairs[0][0]
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with browser_page() as page:
         page.on("request", lambda request: requested.append(request.url))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))

@@ -9,7 +9,7 @@ import torch
 from mtaw.data.examples import Examples
 from mtaw.evaluation import second_stage
 from mtaw.evaluation.protocol import fit_model
-from mtaw.evaluation.ranking import ranked_batches, recommend, top_items
+from mtaw.evaluation.ranking import Ranking, recommend, top_items
 from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.config import BASELINES, MODELS, ModelConfig
@@ -22,6 +22,8 @@ from tests.helpers import (
     random_sessions,
     scores_of,
     shipped_recipes,
+    shop_rows,
+    write_log,
 )
 
 ITEMS = 64  # the last 4 are never clicked
@@ -56,12 +58,11 @@ def model(request, tmp_path_factory):
     return second_stage.with_ranker(model, weights, TRAINING)
 
 
-@torch.no_grad()
 def lists_of(model, examples, *arguments, **options):
-    scorer = model.scorer()._replace(batch_size=37)  # leaves a last, smaller batch
-    rows, lists = zip(*ranked_batches(model, scorer, examples, *arguments, **options), strict=True)
-    assert sorted(np.concatenate(rows)) == list(range(len(examples)))
-    return [torch.cat(part)[np.concatenate(rows).argsort()] for part in zip(*lists, strict=True)]
+    ranking = Ranking(model)
+    ranking.scorer = ranking.scorer._replace(batch_size=37)  # leaves a last, smaller batch
+    items, scores, _ = map(torch.from_numpy, ranking.lists(examples, *arguments, **options))
+    return items.long(), scores
 
 
 def test_it_learns_a_planted_pattern(model):
@@ -114,9 +115,24 @@ def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, pre
         torch.testing.assert_close(scores, alone, atol=1e-4, rtol=0)
 
 
+def test_7_a_list_skips_unknown_items_and_never_holds_the_current_one(model):
+    sessions = [[3, 23], [3, ITEMS, 23], [3, 23, ITEMS + 1], [ITEMS]]
+    lists = Ranking(model).lists(Examples.from_open_sessions(sessions, are_moves=True), ITEMS)
+    plain, skipped, after_unknown, fallback = lists.items.tolist()
+    assert plain == skipped
+    assert sorted(plain) == [-1, *range(23), *range(24, ITEMS)]
+    assert after_unknown == recommend(model, [[3, 23]], ITEMS)[0].tolist()
+    assert (fallback[0], lists.is_fallback.tolist()) == (7, [False, False, False, True])
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_6_a_run_selects_it_by_name_reports_both_baselines_and_delivers_it(project, name):
-    catalog = project.run(TINY, f"model.name:{name},training.epochs:1")
+    logs = [
+        write_log(project.folder / file, shop_rows(first, count, items, first))
+        for file, count, items, first in [("a.csv", 200, 40, 0), ("b.csv", 40, 50, 200)]
+    ]
+    settings = "model.name:{},training.epochs:1,data.path:{},data.test_path:{}"
+    catalog = project.run(TINY, settings.format(name, *logs))
     assert set(catalog.load("metrics")["test"]) == {name, *BASELINES}
     for shown in (name, *BASELINES):
         assert f"<td>{shown}</td>" in catalog.load("report")

@@ -10,7 +10,7 @@ from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.evaluation import protocol, second_stage
 from mtaw.evaluation.by_target import metrics_by_target
-from mtaw.evaluation.ranking import recommend, top_items
+from mtaw.evaluation.ranking import Ranking, recommend, top_items
 from mtaw.models import build_model, evidence
 from mtaw.models.candidates import candidates
 from mtaw.models.config import ModelConfig
@@ -207,7 +207,7 @@ def test_the_other_items_follow_the_candidates_in_the_networks_order(noise):
 def test_for_new_targets_a_model_is_asked_for_new_items_only():
     model = build_model(ModelConfig("recent_items"), 40)  # not fitted, so ties go by index
     examples = Examples.from_sessions([[*range(10, 40), 0, 39]]).take(np.array([29, 30]))
-    metrics = metrics_by_target(model, examples, top_items(model, examples, 20))
+    metrics = metrics_by_target(Ranking(model), examples, top_items(model, examples, 20))
     assert (metrics["new"]["examples"], metrics["new"]["MRR@20"]) == (1, 100)
     assert (metrics["repeated"]["examples"], metrics["repeated"]["MRR@20"]) == (1, 50)
 

@@ -89,7 +89,7 @@ def test_ids_reach_the_predictions_unchanged(project, tmp_path):
     sessions = [[IDS[index] for index in s] for s in random_sessions(0, 100, len(IDS))]
     catalog = project.run(TINY, f"data.path:{write_log(tmp_path / 'log.csv', log_rows(sessions))}")
     predictions = pd.read_parquet(catalog["test_predictions"].filepath)
-    assert set(predictions.target) == set(predictions["items"][0]) == set(IDS)
+    assert set(predictions.target) == set(predictions["items"].explode()) == set(IDS)
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,11 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from mtaw import Recommender, UserError
-from mtaw.serving.manifest import FILES, MANIFEST
-from tests.helpers import STORED_FOLDER, assert_lists_were_evaluated
+from mtaw.serving.manifest import HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
+from tests.helpers import STORED_FOLDER
 
 
 @pytest.fixture(scope="module")
@@ -26,14 +25,10 @@ def items_of(pairs):
 def test_a_run_prints_the_path_of_a_folder_that_describes_itself(finished_project, recommender):
     folder, manifest = finished_project.model_folder(), recommender.manifest
     assert f"Model folder: {folder}" in finished_project.first_run.stdout
-    assert {file.name for file in folder.iterdir()} == {MANIFEST, *FILES}
+    assert {file.name for file in folder.iterdir()} == {MANIFEST, WEIGHTS, ITEMS, HISTORY}
     assert manifest["metrics"]["test"] == finished_project.metrics()["test"]["mtaw_plus"]
-    assert (manifest["format_version"], manifest["settings"]["loss"]["gamma"]) == (1, 6)
+    assert (manifest["format_version"], manifest["settings"]["loss"]["gamma"]) == (2, 6)
     assert str(finished_project.folder) not in (folder / MANIFEST).read_text()
-
-
-def test_it_gives_the_lists_that_were_evaluated(finished_project):
-    assert_lists_were_evaluated(finished_project.catalog())
 
 
 def test_a_folder_of_format_1_opens_with_its_scores_and_without_kedro():
@@ -48,7 +43,7 @@ print(json.dumps(mtaw.Recommender.load(sys.argv[1]).recommend({expected["session
         assert dict(pairs) == pytest.approx(dict(stored), abs=1e-4)
 
 
-@pytest.mark.parametrize("name", [MANIFEST, *FILES])
+@pytest.mark.parametrize("name", [MANIFEST, WEIGHTS, ITEMS, SESSIONS])
 @pytest.mark.parametrize(
     "damage",
     [
@@ -66,7 +61,7 @@ def test_a_damaged_folder_is_refused_by_the_files_name(tmp_path, name, damage):
 
 
 def test_a_newer_folder_and_a_missing_one_are_refused(tmp_path):
-    (tmp_path / MANIFEST).write_text('{"format_version": 2}')
+    (tmp_path / MANIFEST).write_text('{"format_version": 3}')
     with pytest.raises(UserError, match="from a newer mtaw"):
         Recommender.load(tmp_path)
     with pytest.raises(UserError, match="no such folder"):
@@ -86,13 +81,13 @@ def test_filters_come_before_the_shortlist_and_leave_k_items_where_k_exist(recom
 
 def test_unknown_items_are_skipped_and_reported(recommender):
     a, b = recommender.item_ids[:2]
-    plain, mixed = (recommender.recommend([s])[0] for s in ([a, b], ["?", a, 7, b, "?"]))
+    plain, mixed = (recommender.recommend([s])[0] for s in ([a, b], ["?", a, 7, "?", b]))
     assert (mixed, mixed.unknown_items, mixed.is_fallback) == (plain, ["?", "7"], False)
 
 
 def test_a_session_with_no_known_item_gets_the_popular_ones(finished_project, recommender):
-    predictions = pd.read_parquet(finished_project.versions()[0] / "test_predictions.parquet")
-    popular = predictions[predictions.model == "popular"]["items"].iloc[0].tolist()
+    items = json.loads((finished_project.latest / ITEMS).read_text())
+    popular = [items["ids"][n] for n in np.argsort(-np.array(items["clicks"]), kind="stable")[:20]]
     lists = recommender.recommend([[], recommender.item_ids[:1], ["?"]])
     assert [pairs.is_fallback for pairs in lists] == [True, False, True]
     assert items_of(lists[0]) == items_of(lists[2]) == popular

@@ -1,15 +1,23 @@
 """Nothing lost, nothing stale."""
 
 import json
+import os
+import resource
+import shutil
 import subprocess
+import sys
 
 import pytest
+import torch
 from kedro.io import DatasetError
 
+from mtaw.data.examples import Examples
 from mtaw.errors import UserError
+from mtaw.evaluation.protocol import fit_model
 from mtaw.files import atomic_write, file_digest
 from mtaw.runs import RunVersions
-from tests.helpers import KEDRO, TINY, log_rows, random_sessions, write_log
+from mtaw.training.config import Recipe
+from tests.helpers import CHECKOUT, KEDRO, TINY, log_rows, random_sessions, write_log
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
@@ -56,7 +64,7 @@ def test_a_version_that_is_being_written_is_not_taken_up(tmp_path):
     versions = RunVersions(tmp_path, "name")
     first, second = versions.open("training", "same", {}), versions.open("training", "same", {})
     assert first.folder != second.folder
-    first.close(finished=False)
+    first.close()
     assert versions.open("training", "same", {}).folder == first.folder
 
 
@@ -78,5 +86,82 @@ def test_a_killed_run_resumes_and_gives_the_result_of_an_unbroken_one(project):
     resumed, unbroken = project.versions()
     metrics = [json.loads((folder / "metrics.json").read_text()) for folder in (resumed, unbroken)]
     assert metrics[0]["test"] == metrics[1]["test"]
-    assert len({file_digest(p) for p in project.folder.glob("data/*/*/*/model.safetensors")}) == 1
+    assert len({file_digest(p) for p in project.folder.glob("data/*/*/2*/model.safetensors")}) == 1
     assert not list(project.folder.glob("data/*/*/*/*checkpoint*"))
+
+
+def test_nothing_that_other_code_made_is_resumed_or_reused(tmp_path):
+    shutil.copytree(CHECKOUT / "src", copy := tmp_path / "src", ignore=lambda *_: ["__pycache__"])
+    code = """from mtaw.models.candidates import candidates
+from mtaw.parameters import parse_parameters
+from mtaw.study.cells import Examples, Recipe, Selections, protocol
+examples, recipe = Examples.from_sessions([[0, 1]]), Recipe()
+model = protocol.build_model(recipe.model, 2)
+trainer = protocol.Trainer(model, examples, recipe.loss, recipe.training)
+print(parse_parameters({}).fingerprint("training"), trainer._fingerprint(), candidates.__qualname__,
+      Selections(None, 2, examples, examples).key(recipe))"""
+
+    def keys():
+        command, path = [sys.executable, "-c", code], {"PYTHONPATH": str(copy)}
+        return subprocess.check_output(command, env=os.environ | path, text=True).split()
+
+    before = keys()
+    for name in ("training/loss.py", "models/evidence.py"):
+        (copy / "mtaw" / name).write_text((copy / "mtaw" / name).read_text("utf-8") + "# edited")
+    assert len(before) == 4
+    assert not set(before) & set(keys())
+
+
+def test_a_run_resumes_on_other_hardware(project):
+    project.run(TINY, to_nodes=["choose_epochs_on_validation"])
+    project.run(TINY, "training.device:cpu,training.precision:float32", pipeline_names=["sessions"])
+    assert len(project.versions()) == 1
+
+
+@pytest.mark.parametrize("place", [0.01, 0.5, 0.999])
+def test_a_damaged_checkpoint_is_told_and_never_resumed(tmp_path, caplog, place):
+    recipe = Recipe().but(model={"dimension": 8}, training={"device": "cpu"})
+    arguments = (
+        recipe,
+        20,
+        Examples.from_sessions(random_sessions(0, 50, 20)),
+        2,
+        tmp_path / "saved",
+    )
+    sound = fit_model(*arguments).state_dict()
+    content = bytearray((tmp_path / "saved").read_bytes())
+    content[int(place * len(content))] ^= 1
+    (tmp_path / "saved").write_bytes(content)
+    torch.testing.assert_close(fit_model(*arguments).state_dict(), sound, atol=0, rtol=0)
+    assert "is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("kilobytes", [20, 200])
+def test_no_room_on_the_disk_is_not_blamed_on_the_log(project, log, kilobytes):
+    write_log(log, log_rows(random_sessions(0, 500, items=900)))
+    result = subprocess.run(
+        [*KEDRO, "run", "--params", f"data.path:{log},model.name:mtaw"],
+        cwd=project.folder,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000 * kilobytes,) * 2),
+    )
+    assert "Error: The disk is full" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_ctrl_c_during_a_query_gives_the_usual_message(project):
+    code = """from mtaw import __main__
+from mtaw.data import engine, sessions
+import os, signal, threading
+def endless(*_):
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    engine.current().rows("SELECT sum(hash(range)) FROM range(10000000000000)")
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sessions.clean_events = endless
+__main__.main(["run"])"""
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=project.folder, capture_output=True, text=True, timeout=99
+    )
+    assert result.stderr.endswith("Error: Interrupted. The same command resumes this run.\n")
+    assert "Traceback" not in result.stderr

@@ -84,9 +84,8 @@ def test_the_splits_follow_one_another_in_time_and_every_click_is_accounted_for(
 
 def test_test_clicks_do_not_count_towards_an_items_support(log):
     write_log(log, log_rows(["ab"] * 8 + ["abr"] + ["rrrrrab"]))
-    _, catalogue, _, (_, filtering) = prepare(read(log)[0])
-    assert catalogue == ["a", "b"]
-    assert "5 of the 7 test clicks (71.4%) were on items unseen" in filtering.notes[0]
+    assert prepare(read(log)[0], min_item_clicks=5)[1] == ["a", "b"]
+    assert prepare(read(log)[0])[1] == ["a", "b", "r"]
     assert split_of(log, recipe="published", test_seconds=500)[2] == [list("rrrrrab")]
 
 
@@ -95,7 +94,7 @@ def test_a_bot_changes_nothing(log):
     people = split_of(write_log(log, rows))
     write_log(log, rows + [("bot", n % 300, START + 19 * n) for n in range(10_001)])
     assert split_of(log) == people
-    assert max(len(items) for part in split_of(log, bot_clicks=None) for items in part) > 4000
+    assert max(len(items) for part in split_of(log, bot_clicks=None) for items in part) > 10_000
 
 
 @pytest.mark.parametrize("share", [1 / 4, 1 / 7, 1 / 16])
@@ -157,7 +156,8 @@ def test_coarse_dates_still_leave_a_test_day(log):
         (["a"] * 20, {}, r"sessions\.min_clicks"),
         (["ab"] * 20, {"min_item_clicks": 100}, r"sessions\.min_item_clicks"),
         (["abc"] * 20, {"max_clicks": 2}, r"sessions\.max_clicks"),
-        (["ab"] * 9 + ["yz"], {}, "No test clicks .* items that training lacks"),
+        (["ab"] * 9 + ["yz"] * 5, {"recipe": "published", "test_seconds": 4500}, "training lacks"),
+        (["ab"] * 9 + ["aa"], {}, "no test examples: none of their sessions moves"),
         (["ab"] * 20, {"test_seconds": 1e6}, r"sessions\.test_seconds"),
         (["ab"] * 20, {"by": "gap"}, r"no visitor \(sessions\.by"),
         (["ab"] * 20, {"max_id": 5}, r"sessions\.max_id"),

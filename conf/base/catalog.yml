@@ -1,5 +1,5 @@
 # ${globals:run} is "<run.name>/<version>": a pipeline run's own version or, for notebooks and
-# `kedro viz`, the latest finished one. ${globals:recommend}, ${globals:experiments} and
+# `kedro viz`, that of the model in use. ${globals:recommend}, ${globals:experiments} and
 # ${globals:tuning} are the same for those pipelines. See docs/runs.md.
 
 _json: &json
@@ -183,6 +183,12 @@ test_by_target:
   filepath: data/07_model_output/${globals:run}/test_by_target.json
   metadata: {kedro-viz: {layer: model_output}}
 
+test_results:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/07_model_output/${globals:run}/test_results.json
+  metadata: {kedro-viz: {layer: model_output}}
+
 test_predictions:
   type: mtaw.datasets.TableDataset
   filepath: data/08_reporting/${globals:run}/test_predictions.parquet
@@ -212,12 +218,70 @@ report:
   filepath: data/08_reporting/${globals:run}/report.html
   metadata: {kedro-viz: {layer: reporting}}
 
-# Delivery, and recommendations in batch
+# Delivery. On your own log, these also cover the test period.
+
+delivered_vocabulary:
+  type: mtaw.datasets.TableDataset
+  filepath: data/04_feature/${globals:run}/delivered_vocabulary.parquet
+  metadata: {kedro-viz: {layer: feature}}
+
+delivered_examples:
+  type: mtaw.datasets.TensorsDataset
+  filepath: data/05_model_input/${globals:run}/delivered_examples.safetensors
+  metadata: {kedro-viz: {layer: model_input}}
+
+delivery_checkpoints:
+  type: mtaw.datasets.CheckpointDataset
+  filepath: data/06_models/${globals:run}/delivery_checkpoints
+  metadata: {kedro-viz: {layer: models}}
+
+delivered_model:
+  type: mtaw.datasets.ModelDataset
+  filepath: data/06_models/${globals:run}/delivered_model.safetensors
+  metadata: {kedro-viz: {layer: models}}
 
 recommender:
   type: mtaw.datasets.RecommenderDataset
   filepath: data/06_models/${globals:run}/recommender
   metadata: {kedro-viz: {layer: models}}
+
+# Updates, and evaluations of a saved model
+
+merged_events:
+  type: mtaw.datasets.TableDataset
+  filepath: data/02_intermediate/${globals:run}/merged_events.parquet
+  metadata: {kedro-viz: {layer: intermediate}}
+
+merge:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/02_intermediate/${globals:run}/merge.json
+  metadata: {kedro-viz: {layer: intermediate}}
+
+saved_vocabulary:
+  type: mtaw.datasets.TableDataset
+  filepath: data/04_feature/${globals:run}/saved_vocabulary.parquet
+  metadata: {kedro-viz: {layer: feature}}
+
+data_checks:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/07_model_output/${globals:run}/data_checks.json
+  metadata: {kedro-viz: {layer: model_output}}
+
+trial_checks:
+  type: mtaw.datasets.StandardDataset
+  dataset: *json
+  filepath: data/07_model_output/${globals:run}/trial_checks.json
+  metadata: {kedro-viz: {layer: model_output}}
+
+running_figure:
+  type: mtaw.datasets.StandardDataset
+  dataset: plotly.JSONDataset
+  filepath: data/08_reporting/${globals:run}/running_figure.json
+  metadata: {kedro-viz: {layer: reporting}}
+
+# Recommendations in batch
 
 recommendations:
   type: mtaw.datasets.FileDataset

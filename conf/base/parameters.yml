@@ -5,6 +5,7 @@ run:
 
 data:
   path: null # a log (file, folder or glob) or a published split; null simulates a shop's log
+  test_path: null # your own test log, which is never learnt; null tests on the log's end
   columns: # null looks for the usual names
     item: null
     time: null
@@ -16,6 +17,7 @@ data:
   column_names: null
   event_types: null
   time_format: null
+  date_order: auto
   encoding: utf-8
   max_unreadable_share: 0.01
   download: null
@@ -29,11 +31,12 @@ sessions:
   gap_seconds: 1800
   recipe: leak_free
   duplicates: auto
+  steps: auto
   stray_times: drop
   bot_clicks: 10000
   min_clicks: 2
   max_clicks: null
-  min_item_clicks: 5
+  min_item_clicks: null # every item stays; 5 under the published recipe
   max_id: null
   test_share: 0.1
   test_seconds: null
@@ -55,7 +58,7 @@ model:
   name: auto # mtaw and mtaw_plus, of which the best on validation is delivered
 
 recommend:
-  model: null # a model folder; null is the latest of this run.name
+  model: null # a model folder; null is the one in use under this run.name
   k: 20
   format: parquet
   exclude_seen: false
@@ -64,8 +67,14 @@ recommend:
   block: null
   block_file: null
 
+evaluate:
+  model: null
+  k: 20
+
 update:
   model: null
+  force: false
+  history_days: null # the model's own, which is 180 unless its run set another
   epochs: 3
   replay: 1
   learning_rate_share: 0.75

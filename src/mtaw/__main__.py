@@ -2,14 +2,20 @@
 
 import logging
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
 from mtaw import __version__
 from mtaw.errors import UserError
+from mtaw.listing import list_models
+from mtaw.registry import MODELS_LAYER, ModelRegistry
+from mtaw.runs import NAME_PATTERN
 
 PACKAGE = Path(__file__).parent
 # A wheel holds a copy; an editable install has the checkout's own.
@@ -25,7 +31,7 @@ def main() -> None:
 @main.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run(arguments: tuple[str, ...]) -> None:
-    """Train and evaluate, recommend or update: `kedro run`, writing to ./data."""
+    """Train, evaluate, recommend or update: `kedro run`, writing to ./data."""
     os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(CONF / "logging.yml"))  # read on import
     os.environ["KEDRO_DISABLE_TELEMETRY"] = "true"
     from kedro.framework.project import configure_project, settings
@@ -70,6 +76,47 @@ def export(folder: Path, file: Path) -> None:
     with _plain_errors():
         export_onnx(folder, file)
     click.echo(f"Wrote {file}. In onnxruntime it gives the model's own top 20.")
+
+
+def _of_a_run_name(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command the registry of the run that its options name."""
+
+    @click.option("--name", default="default", show_default=True, help="The run.name.")
+    @click.option("--data", default="data", show_default=True, help="The project's data folder.")
+    @wraps(command)
+    def with_registry(name: str, data: str, **arguments: Any) -> None:
+        registry = ModelRegistry(Path(data), name)
+        with _plain_errors():
+            if not re.fullmatch(NAME_PATTERN, name) or not registry.versions():
+                names = sorted(path.name for path in Path(data).glob(f"{MODELS_LAYER}/[!.]*"))
+                raise UserError(f"{data} has no model under --name {name}. Its names: {names}.")
+            command(registry, **arguments)
+
+    return with_registry
+
+
+@main.command()
+@_of_a_run_name
+def models(registry: ModelRegistry) -> None:
+    """List a run name's models, with their figures and parents."""
+    click.echo(list_models(registry))
+
+
+@main.command()
+@click.argument("version", required=False)
+@_of_a_run_name
+def rollback(registry: ModelRegistry, version: str | None) -> None:
+    """Put the model before into use, or the one with this VERSION or id."""
+    click.echo(f"The model in use is now that of version {registry.roll_back(version)}.")
+
+
+@main.command()
+@click.option("--keep", required=True, type=click.IntRange(1), help="How many models to keep.")
+@_of_a_run_name
+def prune(registry: ModelRegistry, keep: int) -> None:
+    """Delete all files of the older trainings and updates, but never the model in use."""
+    deleted = registry.prune(keep)
+    click.echo("\n".join(f"Deleted {version}" for version in deleted) or "Nothing to delete.")
 
 
 @contextmanager

@@ -16,9 +16,11 @@ from kedro.framework.project import pipelines as registered_pipelines
 from kedro.framework.project import settings
 from kedro.pipeline import Pipeline
 
-from mtaw.errors import UserError
+from mtaw.errors import UserError, full_disk, is_interrupt
 from mtaw.overrides import parse_overrides, with_file
 from mtaw.runs import kind_of_run
+
+RESUMES = "The same command resumes this run."
 
 
 class _Overrides(click.Option):
@@ -83,9 +85,12 @@ def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> N
             known = [folder.name for folder in filter(Path.is_dir, conf.iterdir())]
             _require_known("environment", [options["env"]], known)
         context.invoke(kedro_run, pipeline=None, pipelines=names, **options)
-    except KeyboardInterrupt:
-        raise click.ClickException("Interrupted. The same command resumes this run.") from None
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if is_interrupt(error):
+            raise click.ClickException(f"Interrupted. {RESUMES}") from None
+        if words := full_disk(error):
+            message = f"The disk is full ({words}). Free some space. {RESUMES}"
+            raise click.ClickException(message) from None
         cause: BaseException | None = error
         while cause and not isinstance(cause, UserError | OSError | yaml.YAMLError):
             cause = cause.__cause__  # Kedro wraps what a dataset raises

@@ -4,16 +4,19 @@ This is not a hook because `kedro viz` runs without hooks.
 """
 
 import json
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from kedro.framework.context import KedroContext
 
+from mtaw.errors import UserError
+from mtaw.inheritance import inherit, preparation_in_run
 from mtaw.parameters import Parameters, parse_parameters
 from mtaw.pipelines import experiments
-from mtaw.runs import RunVersions
-
-OF_MODELS = ["training", "update"]  # the kinds of run that write a model folder
+from mtaw.registry import ModelRegistry
+from mtaw.runs import DELIVERING_KINDS, USING_KINDS
+from mtaw.serving.manifest import read_manifest
 
 
 class ProjectContext(KedroContext):
@@ -21,17 +24,11 @@ class ProjectContext(KedroContext):
         super().__init__(**arguments)
         self.parameters: Parameters = parse_parameters(self.config_loader["parameters"])
         name = self.parameters.run.name
-        self.versions = RunVersions(self.project_path / "data", name)
-        if version := self.versions.latest_finished(*OF_MODELS):
-            folder = self.project_path / "data" / "06_models" / name / version / "recommender"
-            self.parameters = self.parameters.with_default_model(str(folder))
-        kinds = {kind: [kind] for kind in ("recommend", "experiments", "tuning")} | {
-            "run": OF_MODELS
-        }
-        to_read = {
-            key: f"{name}/{self.versions.to_read(*of_key) or 'not-run-yet'}"
-            for key, of_key in kinds.items()
-        }
+        self.registry = ModelRegistry(self.project_path / "data", name)
+        runs, linked = self.registry.runs, self.registry.linked_version()
+        versions = {kind: runs.to_read(kind) for kind in ("recommend", "experiments", "tuning")}
+        versions["run"] = linked if self.registry.link.exists() else runs.to_read(*DELIVERING_KINDS)
+        to_read = {key: f"{name}/{version or 'not-run-yet'}" for key, version in versions.items()}
         to_read["recommend_format"] = self.parameters.recommend.format
         self.config_loader["globals"] = {**self.config_loader["globals"], **to_read}
         self.config_loader["catalog"] = _spelled_out(self.config_loader["catalog"])
@@ -39,6 +36,29 @@ class ProjectContext(KedroContext):
     @cached_property
     def params(self) -> dict[str, Any]:
         return dict(vars(self.parameters))
+
+    def parameters_of(self, kind: str) -> Parameters:
+        """For a run that uses a saved model: with its folder, and the settings that it hands on."""
+        if kind not in USING_KINDS:
+            return self.parameters
+        config = getattr(self.parameters, kind)
+        if config.model:  # a link may be switched while the run reads through it
+            folder = config.folder.resolve()
+        elif version := self.registry.in_use():
+            folder = self.registry.folder(version)
+        else:
+            raise UserError(
+                f"No run named {self.registry.name!r} has left a sound model. Train one first, or "
+                f"give a model folder: --params {kind}.model:<folder>"
+            )
+        parameters = replace(self.parameters, **{kind: replace(config, model=str(folder))})
+        if kind == "recommend":
+            return parameters
+        saved = read_manifest(folder).get("preparation")
+        if not saved and folder == self.registry.folder(folder.parent.name):
+            saved = preparation_in_run(self.registry.runs.records().get(folder.parent.name))
+        typed = self.config_loader.runtime_params or {}
+        return inherit(parameters, saved or {}, typed, strict=kind == "update")
 
 
 def _spelled_out(catalog: dict[str, Any]) -> dict[str, Any]:

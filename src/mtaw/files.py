@@ -7,11 +7,14 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
+
+SOURCE_SUFFIXES = (".py", ".cpp", ".h", ".jinja")
 
 
 @contextmanager
@@ -46,6 +49,14 @@ def remove(path: Path) -> None:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_digest() -> str:
+    """Of this package's source, so that nothing that other code made is resumed or reused."""
+    package = Path(__file__).parent
+    sources = [path for path in package.rglob("*") if path.suffix in SOURCE_SUFFIXES]
+    return digest({path.relative_to(package).as_posix(): file_digest(path) for path in sources})
 
 
 def array_digest(*arrays: "np.ndarray") -> str:

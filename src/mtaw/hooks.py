@@ -1,10 +1,8 @@
-"""Give each pipeline run a version of its own to write and its engine, and print its result."""
+"""Give each pipeline run a version of its own to write, its engine and its model, and close it."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog
@@ -14,9 +12,10 @@ from kedro.pipeline.node import Node
 from mtaw.context import ProjectContext
 from mtaw.data.engine import running_on
 from mtaw.datasets import CheckpointDataset, RunDataset
-from mtaw.errors import UserError
+from mtaw.errors import UpdateRefused, UserError
 from mtaw.files import remove
-from mtaw.runs import FINAL_DATASETS, kind_of_run
+from mtaw.outcomes import outcome_of
+from mtaw.runs import DELIVERING_KINDS, FINAL_DATASETS, kind_of_run
 from mtaw.tracking import log_run, require_mlflow
 
 logger = logging.getLogger(__name__)
@@ -31,21 +30,26 @@ class RunHooks:
     def before_pipeline_run(
         self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog
     ) -> None:
-        parameters = self._context.parameters
-        require_mlflow(parameters.mlflow)
+        require_mlflow(self._context.parameters.mlflow)
         self._kind = kind = kind_of_run(run_params["pipeline_names"])
-        self._version = self._context.versions.open(
-            kind, parameters.fingerprint(kind), parameters.for_the_record(kind)
-        )
-        self._engine = ExitStack()
-        try:
+        registry = self._context.registry
+        with ExitStack() as held:
+            if kind == "update":  # two at once would start from one model, and lose a night
+                held.enter_context(registry.locked())
+            self._parameters = parameters = self._context.parameters_of(kind)
+            fingerprint = parameters.fingerprint(kind)
+            self._version = registry.runs.open(kind, fingerprint, parameters.for_the_record(kind))
+            held.callback(self._version.close)
             self._prepare(pipeline, catalog)
-        except BaseException:
-            self.on_pipeline_error()
-            raise
+            # On the data's own disk: /tmp may be small or in memory, and Spark's executors need it.
+            scratch = _run_datasets(catalog)["events"].filepath.with_name(".scratch")
+            held.enter_context(running_on(parameters.engine, scratch))
+            self._held = held.pop_all()
 
     def _prepare(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        parameters = self._context.parameters
+        catalog.save("parameters", dict(vars(self._parameters)))
+        for group, settings in vars(self._parameters).items():
+            catalog.save(f"params:{group}", settings)
         datasets = _run_datasets(catalog)
         for dataset in datasets.values():
             dataset.write_to_version(self._version.folder.name)
@@ -57,94 +61,52 @@ class RunHooks:
         if missing:
             raise UserError(
                 f"These nodes need {', '.join(missing)}, which no unfinished run with the same "
-                "data and settings has made. Run the whole pipeline."
+                "code, data and settings has made. Run the whole pipeline."
             )
         logger.info(
             "%s run %r, version %s",
             "Resuming" if self._version.resumed else "Starting",
-            parameters.run.name,
+            self._parameters.run.name,
             self._version.folder.name,
         )
-        # On the data's own disk: /tmp may be small, or in memory, and Spark's executors need it.
-        scratch = datasets["events"].filepath.with_name(".scratch")
-        self._engine.enter_context(running_on(parameters.engine, scratch))
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
         logger.info("- %s", node.name)
 
     @hook_impl
-    def on_pipeline_error(self) -> None:
-        self._engine.close()
-        self._version.close(finished=False)
+    def on_pipeline_error(self, error: Exception) -> None:
+        with self._held:
+            if isinstance(error, UpdateRefused):
+                self._version.close(refused=str(error))
 
     @hook_impl
     def after_pipeline_run(self, catalog: DataCatalog) -> None:
-        self._engine.close()
-        datasets = _run_datasets(catalog)
-        final = datasets[FINAL_DATASETS[self._kind]]
-        if not final.exists():
-            return self._version.close(finished=False)
-        outcome = None
-        try:
-            outcome = _outcome(
-                self._kind, catalog, {name: each.filepath for name, each in datasets.items()}
-            )
-        finally:
-            self._version.close(finished=outcome is not None and not outcome.failures)
+        datasets, version = _run_datasets(catalog), self._version.folder.name
+        registry, parameters = self._context.registry, self._parameters
+        with self._held:
+            if not datasets[FINAL_DATASETS[self._kind]].exists():
+                return
+            paths = {name: dataset.filepath for name, dataset in datasets.items()}
+            outcome = outcome_of(self._kind, catalog, paths | {"latest": registry.link})
+            if not outcome.failures and not outcome.changes_nothing:
+                if self._kind in DELIVERING_KINDS:
+                    registry.promote(version)
+                self._version.close(finished=True)
         print(outcome.summary)
         if outcome.failures:
             raise UserError(
                 "\n".join([*outcome.failures, "The rest is saved. The same command tries again."])
             )
+        if outcome.changes_nothing:
+            registry.runs.delete(version)
+            return
         for dataset in datasets.values():
             if isinstance(dataset, CheckpointDataset):
                 remove(dataset.filepath)
-        parameters = self._context.parameters
         if parameters.mlflow.uri:
-            name = f"{parameters.run.name}/{self._version.folder.name}"
-            record = parameters.for_the_record(self._kind)
+            name, record = f"{parameters.run.name}/{version}", parameters.for_the_record(self._kind)
             log_run(parameters.mlflow, name, record, outcome.metrics, [outcome.file])
-
-
-class _Outcome(NamedTuple):
-    summary: str
-    metrics: dict[str, dict[str, float]]
-    file: Path
-    failures: Sequence[str] = ()
-
-
-def _outcome(kind: str, catalog: DataCatalog, paths: dict[str, Path]) -> _Outcome:
-    """It imports late, so that a rejected parameter waits for neither pandas nor plotly."""
-    final = paths[FINAL_DATASETS[kind]]
-    if kind == "recommend":
-        return _Outcome(_batch_summary(catalog.load(FINAL_DATASETS[kind]), paths), {}, final)
-    if kind == "tuning":
-        from mtaw.study import tuning
-
-        trials = catalog.load("tuning_trials")
-        summary = f"{tuning.console_summary(trials)}\n\nTo use the best, add: --params-file {final}"
-        return _Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]}, final)
-    from mtaw.evaluation.report import console_summary
-
-    if kind == "experiments":
-        metrics = catalog.load("study_metrics")
-        summary = console_summary(metrics, final, "Test results of the first seed")
-        return _Outcome(summary, metrics["test"], final, metrics["failures"])
-    metrics = catalog.load("metrics")
-    summary = f"{console_summary(metrics, paths['report'])}\nModel folder: {final}"
-    return _Outcome(summary, metrics["test"], paths["report"])
-
-
-def _batch_summary(summary: dict[str, Any], paths: dict[str, Path]) -> str:
-    lines = [
-        f"\n{summary['model']} made lists for {summary['sessions']:,} sessions. "
-        f"{summary['with_unknown_items']:,} had unknown items, which were skipped; "
-        f"{summary['given_popular_items']:,} had no known item, and got popular ones."
-    ]
-    if unknown := summary["unknown_in_lists"]:
-        lines.append(f"Unknown ids to allow or block: {len(unknown):,}, such as {unknown[:3]}.")
-    return "\n".join([*lines, f"Recommendations: {paths['recommendations']}"])
 
 
 def _run_datasets(catalog: DataCatalog) -> dict[str, RunDataset]:

@@ -3,21 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, Self, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic_core import ErrorDetails
 
-from mtaw import __version__
 from mtaw.config import limited
 from mtaw.data.config import DataConfig, EngineConfig, PrefixesConfig, SessionsConfig
 from mtaw.data.reading.files import without_credentials
 from mtaw.data.source import source_digest
 from mtaw.errors import UserError
-from mtaw.files import digest
+from mtaw.files import code_digest, digest
 from mtaw.models.config import AUTO, MODELS, ModelConfig, contenders
-from mtaw.serving.config import RecommendConfig, UpdateConfig
+from mtaw.runs import NAME_PATTERN, USING_KINDS
+from mtaw.serving.config import EvaluateConfig, RecommendConfig, UpdateConfig
 from mtaw.serving.manifest import read_manifest
 from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
 from mtaw.tracking import MlflowConfig
@@ -26,7 +25,7 @@ from mtaw.training.config import RECIPE_GROUPS, LossConfig, Recipe, TrainingConf
 
 @dataclass(frozen=True)
 class RunConfig:
-    name: str = limited("default", pattern=r"^\w[\w.-]*$", max_length=100)
+    name: str = limited("default", pattern=NAME_PATTERN, max_length=100)
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True))
@@ -42,22 +41,17 @@ class Parameters:
     training: TrainingConfig = field(default_factory=TrainingConfig)
     recipes: dict[str, Recipe] = field(default_factory=dict)
     recommend: RecommendConfig = field(default_factory=RecommendConfig)
+    evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
     update: UpdateConfig = field(default_factory=UpdateConfig)
     experiments: ExperimentsConfig = field(default_factory=ExperimentsConfig)
     tuning: TuningConfig = field(default_factory=TuningConfig)
     mlflow: MlflowConfig = field(default_factory=MlflowConfig)
 
-    def with_default_model(self, folder: str) -> Self:
-        return replace(
-            self,
-            recommend=replace(self.recommend, model=self.recommend.model or folder),
-            update=replace(self.update, model=self.update.model or folder),
-        )
-
     def for_the_record(self, kind: str = "training") -> dict[str, Any]:
         """What this kind of run reads, without what may hold a password."""
         settings = asdict(self)
-        settings["data"]["path"] = self.data.path and without_credentials(self.data.path)
+        for key in ("path", "test_path"):
+            settings["data"][key] = (path := settings["data"][key]) and without_credentials(path)
         del settings["engine"]["spark"]
         recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
         first, *others = contenders(self.model.name)
@@ -67,6 +61,7 @@ class Parameters:
         read = {
             "training": ("prefixes", *RECIPE_GROUPS, "recipes"),
             "update": ("prefixes", "update"),
+            "evaluate": ("prefixes", "evaluate"),
             "recommend": ("recommend",),
             "experiments": ("prefixes", "recipes", "experiments"),
             "tuning": ("prefixes", *RECIPE_GROUPS, "tuning"),
@@ -75,18 +70,16 @@ class Parameters:
         return record | {"training": {"seed": self.training.seed}} if kind == "update" else record
 
     def fingerprint(self, kind: str) -> str:
-        """Equal for two runs only if they have the same kind, data, settings and release."""
+        """Equal for two runs only if they have the same kind, code, data and settings."""
         settings = self.for_the_record(kind)
-        del settings["data"]["path"]  # the data's content counts, not its place
+        del settings["data"]["path"], settings["data"]["test_path"]  # the content counts
         del settings["engine"]  # all give the same tables
-        if kind in ("recommend", "update"):
-            if not (folder := settings[kind]["model"]):
-                raise UserError(
-                    f"No run named {self.run.name!r} has finished, so there is no model. Train one "
-                    f"first, or give a model folder: --params {kind}.model:<folder>"
-                )
-            settings[kind]["model"] = read_manifest(Path(folder).expanduser())["id"]
-        return digest([__version__, source_digest(self.data), settings])
+        for recipe in (settings, *settings.get("recipes", {}).values()):
+            # A training may go on wherever there is room for it.
+            recipe.get("training", {}).update(device=None, precision=None)
+        if kind in USING_KINDS:
+            settings[kind]["model"] = read_manifest(getattr(self, kind).folder)["id"]
+        return digest([code_digest(), source_digest(self.data), settings])
 
 
 _ADAPTER = TypeAdapter(Parameters)

@@ -5,6 +5,7 @@ from kedro.pipeline import Pipeline
 from mtaw.pipelines import (
     augmentation,
     delivery,
+    evaluate,
     evaluation,
     experiments,
     ingestion,
@@ -22,8 +23,7 @@ def register_pipelines() -> dict[str, Pipeline]:
     to_examples = to_sessions + augmentation.create_pipeline()
     to_report = to_examples + training.create_pipeline() + evaluation.create_pipeline()
     to_report += delivery.create_pipeline()
-    not_in_updates = training.create_pipeline() - to_report.only_nodes("fit_baselines")
-    not_in_updates += to_report.only_nodes("filter_and_split_by_time")
+    to_later_events = ingestion.create_pipeline(for_saved_model=True)
     return {
         "__default__": to_report,
         "ingestion": to_events,
@@ -32,7 +32,8 @@ def register_pipelines() -> dict[str, Pipeline]:
         "training": to_report,
         "evaluation": to_report,
         "recommend": to_events + recommend.create_pipeline(),
-        "update": to_report - not_in_updates + update.create_pipeline(),
+        "update": to_later_events + update.create_pipeline(),
+        "evaluate": to_later_events + evaluate.create_pipeline(),
         "experiments": to_examples + experiments.create_pipeline(),
         "tuning": to_examples + tuning.create_pipeline(),
     }

@@ -26,6 +26,9 @@ class Account:
     left: int
     removals: list[Removal] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    quiet: bool = False  # logs nothing
+    may_empty: bool = False  # if not, a stage that leaves no row is an error
+    settled: dict[str, Any] = field(default_factory=dict)  # settings that the data decided
 
     def remove(self, reason: str, removed: Table, *, weight: str = "1") -> int:
         """Record `removed`, which has a `row` for each click, or for each `weight` clicks."""
@@ -39,10 +42,10 @@ class Account:
         self.removals.append(removal)
         self.left -= removal.rows
         if removal.rows:
-            logger.info("%s", f"Dropped {removal.rows:,}, leaving {self.left:,}: {removal.reason}")
+            self._log(f"Dropped {removal.rows:,}, leaving {self.left:,}: {removal.reason}")
         for example in removal.examples[:1]:
-            logger.info("  such as %s", example)
-        if not self.left:
+            self._log(f"  such as {example}")
+        if not self.left and not self.may_empty:
             raise UserError(f"No clicks are left after removing {removal.reason}.")
 
     def keep(self, clicks: Table, condition: str, *, removes: str) -> Table:
@@ -51,11 +54,15 @@ class Account:
         return clicks.where(condition) if count else clicks
 
     def note(self, text: str) -> None:
-        logger.info("%s", text)
+        self._log(text)
         self.notes.append(text)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    def _log(self, text: str) -> None:
+        if not self.quiet:
+            logger.info("%s", text)
 
 
 def explain(events: Table, *stages: dict[str, Any]) -> dict[str, Any]:
@@ -76,6 +83,8 @@ def explain(events: Table, *stages: dict[str, Any]) -> dict[str, Any]:
 
 
 def _describe(events: Table, rows: list[int]) -> dict[int, str]:
+    if "file" not in events.columns:  # a published split
+        return {row: f"click {row + 1:,}" for row in rows}
     if not rows:
         return {}
     found = Table(

@@ -18,29 +18,37 @@ SHARE_WITH_SECONDS = 0.1
 
 
 def clean_events(events: Table, config: SessionsConfig, account: Account) -> Table:
-    days = Table(
-        f"""SELECT CAST(floor(time / {DAY}) AS BIGINT), count(*),
-                   count_if(time % {60 * SECOND} <> 0)
-            FROM {events} GROUP BY 1 ORDER BY 1"""
-    ).rows()
     if config.stray_times == "drop":
-        events = _drop_stray_times(events, {day: count for day, count, _ in days}, account)
-    has_seconds = sum(row[2] for row in days) > SHARE_WITH_SECONDS * sum(row[1] for row in days)
-    return _handle_duplicates(events, has_seconds, config, account)
+        events = _drop_stray_times(events, account)
+    # A model folder's history has no `content`: each of its logs has already lost its duplicates.
+    return handle_duplicates(events, config, account) if "content" in events.columns else events
 
 
-def _drop_stray_times(events: Table, counts: dict[int, int], account: Account) -> Table:
+def has_seconds(events: Table) -> bool:
+    count, off_the_minute = Table(
+        f"SELECT count(*), count_if(time % {60 * SECOND} <> 0) FROM {events}"
+    ).first_row()
+    return off_the_minute > SHARE_WITH_SECONDS * count
+
+
+def events_by_day(events: Table) -> dict[int, int]:
+    days = f"SELECT CAST(floor(time / {DAY}) AS BIGINT), count(*) FROM {events} GROUP BY 1"
+    return dict(sorted(Table(days).rows()))
+
+
+def _drop_stray_times(events: Table, account: Account) -> Table:
+    counts = events_by_day(events)
     first, last = main_period(counts)
     if (first, last) == (min(counts), max(counts)):
         return events
     period = f"{format_date(first * DAY)} to {format_date(last * DAY)}"
-    total = account.left
+    total, before = sum(counts.values()), account.left
     events = account.keep(
         events,
         f"time / {DAY} BETWEEN {first - 1} AND {last + 2}",
         removes=f"stray times, far outside {period} (sessions.stray_times)",
     )
-    strays = total - account.left
+    strays = before - account.left
     if strays > max(ALWAYS_TOLERATED_STRAYS, MAX_STRAY_SHARE * total):
         farthest = max(min(counts), max(counts), key=lambda day: abs(day - first))
         raise UserError(
@@ -74,9 +82,7 @@ def main_period(counts: dict[int, int]) -> tuple[int, int]:
             return days[first], days[last]
 
 
-def _handle_duplicates(
-    events: Table, has_seconds: bool, config: SessionsConfig, account: Account
-) -> Table:
+def handle_duplicates(events: Table, config: SessionsConfig, account: Account) -> Table:
     repeated = Table(f"SELECT content FROM {events} GROUP BY content HAVING count(*) > 1")
     # The hash finds the candidates cheaply; the fields in use confirm each.
     same = "content, session, visitor, item, time"
@@ -89,7 +95,7 @@ def _handle_duplicates(
         kept_because = "as sessions.duplicates says"
     elif config.duplicates == "auto" and config.recipe == "published":
         kept_because = "as in the published recipe"
-    elif config.duplicates == "auto" and not has_seconds:
+    elif config.duplicates == "auto" and not has_seconds(events):
         kept_because = "because the times have no seconds"
     elif account.remove("exact duplicates of earlier rows (sessions.duplicates)", copies):
         return Table(f"SELECT * FROM {events} ANTI JOIN {copies} USING (row)")

@@ -35,10 +35,12 @@ class SimulationConfig:
 @dataclass(frozen=True)
 class DataConfig:
     path: str | None = limited(None, min_length=1)
+    test_path: str | None = limited(None, min_length=1)
     columns: ColumnsConfig = field(default_factory=ColumnsConfig)
     column_names: list[str] | None = limited(None, min_length=3)
     event_types: str | list[str] | None = limited(None, min_length=1)
     time_format: str | None = None
+    date_order: Literal["auto", "day_first", "month_first"] = "auto"
     encoding: str = "utf-8"
     max_unreadable_share: float = limited(0.01, ge=0, le=0.25)
     download: DownloadConfig | None = None
@@ -51,16 +53,21 @@ class SessionsConfig:
     gap_seconds: float = limited(1800, gt=0, le=1e9)
     recipe: Literal["leak_free", "published"] = "leak_free"
     duplicates: Literal["auto", "keep", "drop"] = "auto"
+    steps: Literal["auto", "time", "order"] = "auto"
     stray_times: Literal["drop", "keep"] = "drop"
     bot_clicks: int | None = limited(10_000, ge=2)
     min_clicks: int = limited(2, ge=2)
     max_clicks: int | None = limited(None, ge=2)
-    min_item_clicks: int = limited(5, ge=1)
+    min_item_clicks: int | None = limited(None, ge=1)
     max_id: int | None = None
     test_share: float = limited(0.1, gt=0, lt=1)
     test_seconds: float | None = limited(None, gt=0, le=1e9)
     training_share: float = limited(1, gt=0, le=1)
     validation_share: float = limited(0.05, gt=0, lt=1)
+
+    @property
+    def fewest_item_clicks(self) -> int:
+        return self.min_item_clicks or (5 if self.recipe == "published" else 1)
 
 
 @dataclass(frozen=True)

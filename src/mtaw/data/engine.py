@@ -5,6 +5,7 @@ import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -63,8 +64,14 @@ class DuckDBEngine:
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         try:
-            with self._database.cursor() as cursor:  # one for each call, so threads do not collide
-                return cursor.execute(sql).fetchall()
+            # A cursor for each call, so threads do not collide. The query gets a thread of its own,
+            # as DuckDB may not notice Ctrl-C until it ends.
+            with self._database.cursor() as cursor, ThreadPoolExecutor(1) as thread:
+                try:
+                    return thread.submit(lambda: cursor.execute(sql).fetchall()).result()
+                except KeyboardInterrupt:
+                    cursor.interrupt()
+                    raise
         except duckdb.OutOfMemoryException as error:
             raise UserError(
                 f"DuckDB ran out of its {self._megabytes:,} MB of memory, or of disk space. "

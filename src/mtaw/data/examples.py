@@ -1,6 +1,8 @@
 """Examples in memory, as views into one array of clicks. Needs only NumPy."""
 
 from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -11,9 +13,22 @@ if TYPE_CHECKING:
     from mtaw.data.table import Table
 
 
+class Role(IntEnum):
+    """What a click of a user's own log is among the examples."""
+
+    TARGET = 0  # a move: a step to another item
+    FIRST = 1  # of its session
+    REPEAT = 2  # of the current item
+    SAME_STEP = 3  # as the click before it, like the lines of one order
+    SHORT_PREFIX = 4  # a move after fewer than `prefixes.min_clicks` clicks
+    EARLY = 5  # a move that may be learnt but not scored, as it precedes its session's period
+
+
 @dataclass(frozen=True)
 class Examples:
     """Example `i` predicts `clicks[ends[i]]` from the `lengths[i]` clicks before it.
+
+    An index beyond a model's catalogue stands for an item that the model does not know.
 
     >>> examples = Examples.from_sessions([[7, 8, 9], [4, 5]])
     >>> [examples.prefix(i).tolist() for i in range(len(examples))], examples.targets.tolist()
@@ -23,17 +38,31 @@ class Examples:
     clicks: np.ndarray
     ends: np.ndarray
     lengths: np.ndarray
+    are_moves: bool = False  # no target is its prefix's last item, so no list holds that item
 
     @classmethod
-    def from_tables(cls, *tables: "Table") -> Self:
+    def from_tables(cls, *tables: "Table", early_moves: bool = False) -> Self:
         """Join tables that `augment_prefixes` made, in the order given."""
-        parts = [table.local().order("session, position").fetchnumpy() for table in tables]
+        are_moves = "role" in tables[0].columns
+        wanted = f"is_target OR role = {Role.EARLY}" if are_moves and early_moves else "is_target"
+        columns = f"item_index, position, {wanted} AS wanted"
+        parts = [t.local().order("session, position").select(columns).fetchnumpy() for t in tables]
         clicks, positions, is_target = (
             np.concatenate([np.asarray(part[column]) for part in parts])
-            for column in ("item_index", "position", "is_target")
+            for column in ("item_index", "position", "wanted")
         )
         lengths = positions[is_target].astype(np.int64)
-        return cls(clicks.astype(np.int64), np.flatnonzero(is_target), lengths)
+        return cls(clicks.astype(np.int64), np.flatnonzero(is_target), lengths, are_moves)
+
+    @classmethod
+    def to_learn(cls, item_count: int, *tables: "Table") -> Self:
+        """All that a model with this many items can learn from these tables."""
+        examples = cls.from_tables(*tables, early_moves=True)
+        if examples.clicks.max() < item_count:
+            return examples
+        known = examples.take(examples.targets < item_count).known(item_count)
+        known = known.take(known.lengths > 0)
+        return known.take(known.targets != known.current_items) if known.are_moves else known
 
     @classmethod
     def from_sessions(cls, sessions: list[list[int]]) -> Self:
@@ -41,25 +70,11 @@ class Examples:
         return cls(np.concatenate(sessions), np.flatnonzero(positions), positions[positions > 0])
 
     @classmethod
-    def from_open_sessions(cls, sessions: list[list[int]]) -> Self:
-        """An example for each whole session. Their targets mean nothing."""
-        lengths = np.array([len(session) for session in sessions])
-        return cls(np.concatenate([*sessions, [0]]), lengths.cumsum(), lengths)
-
-    @classmethod
-    def joined(cls, *parts: "Examples") -> Self:
-        """
-        >>> Examples.joined(*(Examples.from_sessions([[n, n + 1]]) for n in (3, 7))).targets
-        array([4, 8])
-        """
-        clicks, ends, lengths, offset = [], [], [], 0
-        for part in filter(len, parts):
-            start = part.ends[0] - part.lengths[0]
-            clicks.append(part.clicks[start : part.ends[-1] + 1])
-            ends.append(part.ends - start + offset)
-            lengths.append(part.lengths)
-            offset += len(clicks[-1])
-        return cls(*map(np.concatenate, (clicks, ends, lengths)))
+    def from_open_sessions(cls, sessions: list[list[int]], *, are_moves: bool = False) -> Self:
+        """An example for each whole session. They have no targets."""
+        lengths = np.array([len(session) for session in sessions], dtype=np.int64)
+        clicks = np.fromiter(chain.from_iterable(sessions), np.int64)
+        return cls(clicks, lengths.cumsum(), lengths, are_moves)
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -67,6 +82,11 @@ class Examples:
     @property
     def targets(self) -> np.ndarray:
         return self.clicks[self.ends]
+
+    @property
+    def current_items(self) -> np.ndarray:
+        """Each prefix's last click: the item that is being viewed."""
+        return self.clicks[self.ends - 1]
 
     @property
     def sessions(self) -> np.ndarray:
@@ -97,11 +117,26 @@ class Examples:
         previous[by_item[1:][is_again]] = by_item[:-1][is_again]
         return previous[self.ends] >= self.ends - self.lengths
 
+    def known(self, item_count: int) -> Self:
+        """Without the clicks on unknown items. A prefix may become empty.
+
+        >>> known = Examples.from_sessions([[9, 1, 9, 2]]).known(5)
+        >>> [known.prefix(i).tolist() for i in range(3)]
+        [[], [1], [1]]
+        """
+        is_known = self.clicks < item_count
+        if is_known.all():
+            return self
+        before = np.concatenate([[0], is_known.cumsum()])
+        ends = before[self.ends]
+        lengths = ends - before[self.ends - self.lengths]
+        return replace(self, clicks=self.clicks[is_known], ends=ends, lengths=lengths)
+
     def take(self, chosen: np.ndarray) -> Self:
         return replace(self, ends=self.ends[chosen], lengths=self.lengths[chosen])
 
     def digest(self) -> str:
-        return array_digest(self.clicks, self.ends, self.lengths)
+        return array_digest(self.clicks, self.ends, self.lengths, np.array([self.are_moves]))
 
     def thinned(self, most: int) -> Self:
         """At most this many of them, chosen at random but always alike."""

@@ -47,8 +47,11 @@ def keep_latest_examples(sessions: Table, share: float) -> Table:
     )
 
 
-def mark_validation(sessions: Table, share: float) -> Table:
-    """The latest sessions before the test period, with about `share` of its clicks."""
+def first_validation_session(sessions: Table, share: float, can_move: str = "true") -> int:
+    """The `number` from which on the sessions before the test period have `share` of its clicks.
+
+    They reach back at least to the latest session for which `can_move` holds.
+    """
     training = sessions.where("split = 'train'")
     count, clicks, oldest = Table(
         f"SELECT count(*), sum(clicks), min(number) FROM {training}"
@@ -56,7 +59,7 @@ def mark_validation(sessions: Table, share: float) -> Table:
     if count < 2:
         raise UserError(
             "Only one session is left before the test period; training and validation need one "
-            "each. Use a longer log, or lower sessions.min_item_clicks."
+            "each. Use a longer log."
         )
     wanted = clicks - math.ceil(clicks * (1 - share) - 1e-9)
     # Each session has a click, so no older ones can be among them.
@@ -66,11 +69,8 @@ def mark_validation(sessions: Table, share: float) -> Table:
             FROM (SELECT number, {_sum_over_later_sessions("clicks")} AS later FROM {latest})
             WHERE later <= {wanted} AND number > {oldest}"""
     ).first_row()
-    return Table(
-        f"""SELECT session, number, date,
-                   if(split = 'train' AND number >= {first}, 'validation', split) AS split,
-                   clicks, first_target FROM {sessions}"""
-    )
+    (last_to_move,) = Table(f"SELECT max(number) FROM {training} WHERE {can_move}").first_row()
+    return min(first, last_to_move) if last_to_move and last_to_move > oldest else first
 
 
 def _sum_over_later_sessions(amount: str) -> str:

@@ -7,7 +7,7 @@ The session table has a row for each click, in no order:
     row, time  as in the event table
     place      orders a session's clicks instead of the time, if the log has an order column
 
-A published split also has `split` and `first_target`.
+Data that comes with its own test set also has `split`, and a published split has `first_target`.
 """
 
 from mtaw.data import engine
@@ -29,33 +29,57 @@ def order_of(clicks: Table) -> str:
     return "place, row" if "place" in clicks.columns else "time, row"
 
 
-def extract_sessions(events: Table, config: SessionsConfig) -> tuple[Table, Table, Account]:
+def extract_sessions(
+    events: Table, config: SessionsConfig, *, quiet: bool = False
+) -> tuple[Table, Table, Account]:
     """The session table, the items table, and an account of the rows left out."""
-    account = Account(len(events))
+    account = Account(len(events), quiet=quiet)
     engine.current().make_room(account.left)
     items = Table(
         f"""SELECT CAST(row_number() OVER (ORDER BY item) AS INTEGER) AS item_key, item
             FROM (SELECT DISTINCT item FROM {events})"""
     ).materialize()
     columns = "number AS session, item_key, row, time"
+    if "split" in events.columns:
+        columns += ", split"
     if is_published(events):
-        columns += ", split, first_target"
+        columns += ", first_target"
         parts = [Table(f"SELECT *, session AS number FROM {events}")]
     else:
         if config.by != "gap" and len(events.where("sequence IS NOT NULL")):
             # A double holds a time to the microsecond.
             columns += ", if(session IS NULL OR sequence IS NULL, time / 1000, sequence) AS place"
-        events = _keep_usable_rows(clean_events(events, config, account), config, account)
-        if config.by == "gap":
-            parts = [_number_by_gap(events, config.gap_seconds)]
-        else:
-            without_id = events.where("session IS NULL")
-            parts = [_number_by_id(events), _number_by_gap(without_id, config.gap_seconds)]
+        parts = [part for log in _logs(events, account) for part in _numbered(log, config, account)]
     selects = [f"SELECT {columns} FROM {part} JOIN {items} USING (item)" for part in parts]
     return Table(" UNION ALL ".join(selects)), items, account
 
 
-def _keep_usable_rows(events: Table, config: SessionsConfig, account: Account) -> Table:
+def _logs(events: Table, account: Account) -> list[Table]:
+    """A test log stays apart, as its session ids may start anew. Nothing of it may be learnt."""
+    if "split" not in events.columns:
+        return [events]
+    training, test = (events.where(f"split = '{name}'") for name in ("train", "test"))
+    training, test = (
+        Table(f"SELECT *, coalesce(session, visitor) AS owner FROM {log}")
+        for log in (training, test)
+    )
+    in_test = f"JOIN {test} USING (owner, item, time)"
+    shared = Table(f"SELECT row FROM {training} SEMI {in_test}")
+    if len(shared) == len(training):
+        raise UserError("The test log (data.test_path) has every event of the training log.")
+    account.remove("training events that the test log also has (data.test_path)", shared)
+    return [Table(f"SELECT * FROM {training} ANTI {in_test}"), test]
+
+
+def _numbered(events: Table, config: SessionsConfig, account: Account) -> list[Table]:
+    events = keep_usable_rows(clean_events(events, config, account), config, account)
+    if config.by == "gap":
+        return [_number_by_gap(events, config.gap_seconds)]
+    without_id = events.where("session IS NULL")
+    return [_number_by_id(events), _number_by_gap(without_id, config.gap_seconds)]
+
+
+def keep_usable_rows(events: Table, config: SessionsConfig, account: Account) -> Table:
     if config.by != "auto":
         key = "session" if config.by == "id" else "visitor"
         reason = f"rows with no {key} (sessions.by: {config.by})"

@@ -40,11 +40,14 @@ def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
 
 def source_digest(config: DataConfig) -> str:
     """Changes whenever the data does. It downloads and simulates nothing."""
+    if config.test_path and (not config.path or _published_split(config.path)):
+        raise UserError("data.test_path needs a log of your own to train on, in data.path.")
     if not config.path:
         return digest(config.download.sha256 if config.download else asdict(_simulation(config)))
     if published := _published_split(config.path):
         return digest([file_digest(Path(file)) for file in published.files])
-    return log_digest(config.path)
+    test = config.test_path and log_digest(config.test_path, "data.test_path")
+    return digest([log_digest(config.path, "data.path"), test])
 
 
 def _simulation(config: DataConfig) -> SimulationConfig:

@@ -10,8 +10,8 @@ from mtaw.files import digest
 
 
 def training_items(clicks: Table, sessions: Table) -> Table:
-    """Each `item_key` in training, with the `session` and `number` of its oldest session."""
-    training = Table(f"SELECT session, number FROM {sessions} WHERE split = 'train'")
+    """Each `item_key` before the test period, with its oldest `session` and that one's `number`."""
+    training = Table(f"SELECT session, number FROM {sessions} WHERE split <> 'test'")
     return Table(
         f"""SELECT item_key, min(number) AS number, min_by(session, number) AS session
             FROM {clicks} JOIN {training} USING (session) GROUP BY item_key"""
@@ -46,23 +46,23 @@ def build_vocabulary(catalogue: Table, clicks: Table, items: Table) -> Table:
     )
 
 
-def indexed(ids: list[str]) -> Table:
-    """Each `item` with its `item_index`."""
+def saved_vocabulary(ids: list[str], items: Table) -> Table:
+    """A saved model's. An item that this log lacks has no `item_key`."""
     path = scratch_path(".parquet")
     pq.write_table(
         pa.table({"item_index": pa.array(range(len(ids)), pa.int32()), "item": ids}), path
     )
-    return Table.read(path)
-
-
-def grown_vocabulary(known: Table, vocabulary: Table, items: Table) -> Table:
-    """The known items as they are indexed, and then the others of a newer log's vocabulary."""
     return Table(
-        f"""SELECT item_index, item, item_key FROM {known} LEFT JOIN {items} USING (item)
-            UNION ALL
-            SELECT CAST(row_number() OVER (ORDER BY item_index) + {len(known) - 1} AS INTEGER),
-                   item, item_key
-            FROM {vocabulary} ANTI JOIN {known} USING (item)"""
+        f"SELECT item_index, item, item_key FROM {Table.read(path)} LEFT JOIN {items} USING (item)"
+    ).materialize()
+
+
+def in_saved_order(vocabulary: Table, saved: Table) -> Table:
+    """Renumbered: first the items that a saved model has, in its order, and then the others."""
+    index = "row_number() OVER (ORDER BY saved_index NULLS LAST, item_index) - 1"
+    return Table(
+        f"""SELECT CAST({index} AS INTEGER) AS item_index, item, item_key FROM {vocabulary}
+            LEFT JOIN (SELECT item, item_index AS saved_index FROM {saved}) USING (item)"""
     )
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from mtaw.datasets.run import RunDataset
 
 if TYPE_CHECKING:
-    from mtaw.serving.folder import ModelFolder, Sessions
+    from mtaw.data.table import Table
+    from mtaw.serving.folder import ModelFolder
     from mtaw.serving.recommender import Recommender
 
 
@@ -17,9 +18,9 @@ class RecommenderDataset(RunDataset):
 
         return Recommender.load(path)
 
-    def write(self, path: Path, data: tuple["ModelFolder", "Sessions"]) -> None:
-        folder, sessions = data
-        folder.save(path, sessions)
+    def write(self, path: Path, data: tuple["ModelFolder", "Table | None"]) -> None:
+        folder, history = data
+        folder.save(path, history)
 
 
 class FileDataset(RunDataset):

@@ -1,4 +1,4 @@
-"""The table of predictions, in the log's own item ids, and the metrics that follow from it."""
+"""The table of predictions, in the log's own item ids."""
 
 from dataclasses import replace
 
@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mtaw.data.engine import literal, scratch_path
+from mtaw.data.engine import scratch_path
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
-from mtaw.evaluation.metrics import ranking_metrics
 
 PREFIX_CLICKS_PER_BATCH = 5_000_000
 MAX_PREFIX_CLICKS = 1000  # no model reads more; whole, a bot's prefixes would fill any disk
@@ -36,7 +35,7 @@ def predictions_table(
             pa.repeat(model, len(chosen)),
             id_lists(prefixes, examples.lengths[chosen]),
             ids.take(examples.targets[chosen]),
-            id_lists(top.ravel(), np.full(len(top), top.shape[1])),
+            id_lists(top[top >= 0], (top >= 0).sum(axis=1)),
         ]
         return pa.record_batch(columns, schema)
 
@@ -49,17 +48,3 @@ def predictions_table(
             for chosen in parts:
                 writer.write_batch(rows(model, chosen))
     return Table.from_scratch(path)
-
-
-def metrics_by_model(predictions: Table, item_count: int) -> dict[str, dict[str, float]]:
-    """Computed from the table that users get, so the two cannot disagree."""
-    models = dict.fromkeys(predictions.local().select("model").fetchnumpy()["model"])
-    metrics = {}
-    for model in models:
-        of_model = predictions.where(f"model = {literal(model)}").local()
-        rows = of_model.select("target, items").to_arrow_table()
-        targets, items = rows["target"].combine_chunks(), rows["items"].combine_chunks().flatten()
-        codes = pa.concat_arrays([targets, items]).dictionary_encode().indices.to_numpy()
-        top_items = codes[len(targets) :].reshape(len(targets), -1)
-        metrics[model] = ranking_metrics(top_items, codes[: len(targets)], item_count)
-    return metrics

@@ -23,6 +23,14 @@ def validate(model: Model, validation: Examples) -> dict[str, float]:
     return evaluate(model, validation.thinned(MAX_VALIDATED))
 
 
+def items_in_trial(item_count: int, train: Examples) -> int:
+    """On a user's own log, items that first appear in validation are unknown there, as in the test.
+
+    They come last in the vocabulary.
+    """
+    return int(train.clicks.max()) + 1 if train.are_moves else item_count
+
+
 def choose_epochs(
     recipe: Recipe,
     item_count: int,
@@ -35,7 +43,7 @@ def choose_epochs(
 
     Also gives the model of the best epoch, if a ranker is to learn from it.
     """
-    model = build_model(recipe.model, item_count, recipe.training.seed)
+    model = build_model(recipe.model, items_in_trial(item_count, train), recipe.training.seed)
     if not isinstance(model, SoftmaxModel):
         return History(), None
     trainer = Trainer(

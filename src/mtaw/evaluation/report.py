@@ -8,26 +8,14 @@ import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-
-def render_report(
-    metrics: dict[str, Any],
-    histories: dict[str, Any],
-    rows: dict[str, Any],
-    comparison: go.Figure,
-    curves: go.Figure,
-    settings: dict[str, Any],
-) -> str:
-    charts = {"comparison": chart_html(comparison), "curves": chart_html(curves)}
-    template = "evaluation/report.html.jinja"
-    return render_page(
-        template, settings, metrics=metrics, histories=histories, rows=rows, **charts
-    )
+from mtaw.evaluation.summary import key_figures
 
 
 def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
     templates = Environment(
         loader=PackageLoader("mtaw", "."), autoescape=True, undefined=StrictUndefined
     )
+    templates.filters |= {"count": "{:,}".format, "figure": "{:.2f}".format, "chart": chart_html}
     return templates.get_template(template).render(
         settings=pd.json_normalize(settings).to_dict("records")[0],
         plotly_js=get_plotlyjs(),
@@ -35,19 +23,31 @@ def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
     )
 
 
-def console_summary(metrics: dict[str, Any], report: Path, title: str = "Test results") -> str:
+def console_table(metrics: dict[str, Any], title: str) -> str:
     data = metrics["data"]
-    table = pd.DataFrame(metrics["test"]).T.to_string(float_format="{:.2f}".format)
-    notes = list(metrics.get("notes", []))
-    if len(metrics.get("validation", {})) > 1:
-        notes.append(f"Delivered: {metrics['delivered']}, the best on validation.")
-    ending = "\n".join([*notes, f"Report: {report}"])
-    return (
-        f"\n{title} (%) on {data['source']}\n"
-        f"{data['train_examples']:,} training examples, {data['test_examples']:,} test examples, "
-        f"{data['items']:,} items\n\n{table}\n\n{ending}"
+    counts = {"train_examples": "training examples", "test_examples": "test examples"}
+    sizes = ", ".join(
+        f"{data[key]:,} {name}" for key, name in (counts | {"items": "items"}).items()
     )
+    table = pd.DataFrame(metrics["test"]).T.to_string(float_format="{:.2f}".format)
+    return f"\n{title} (%) on {data['source']}\n{sizes}\n\n{table if metrics['test'] else ''}\n"
+
+
+def console_summary(metrics: dict[str, Any], report: Path) -> str:
+    lines = [
+        console_table(metrics, "Running figures" if metrics["is_update"] else "Test results"),
+        *metrics["notes"],
+        metrics["model_statement"],
+        *key_figures(metrics["headline"]),
+    ]
+    if (training := metrics["training"].get(metrics["delivered"])) and training["converged"]:
+        lines.append(training["text"])
+    cautions = [f"Caution: {caution}" for caution in metrics["cautions"]]
+    return "\n".join([*lines, *cautions, f"Report: {report}"])
 
 
 def chart_html(figure: go.Figure) -> str:
-    return figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False})
+    """With fixed axes, so that a swipe over the chart scrolls the page."""
+    fixed = go.Figure(figure).update_layout(dragmode=False)
+    fixed.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
+    return fixed.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False})

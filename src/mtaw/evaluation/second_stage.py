@@ -13,13 +13,14 @@ import torch
 from torch import Tensor
 
 from mtaw.data.examples import Examples
-from mtaw.evaluation.metrics import CUTOFFS, example_scores
+from mtaw.evaluation.metrics import CUTOFFS, rank_scores, target_ranks
 from mtaw.evaluation.protocol import MAX_VALIDATED
+from mtaw.evaluation.ranking import queries, top_items
 from mtaw.models.base import BATCH_SIZE, Model
 from mtaw.models.candidates import candidates
 from mtaw.models.questions import as_question, in_threads
 from mtaw.models.reranked import Reranked
-from mtaw.training.batching import CPU, batches
+from mtaw.models.top import Filter
 from mtaw.training.history import SELECTION_METRIC
 from mtaw.training.ranker_fitting import RankerExamples, fit_ranker, scores_of
 from mtaw.training.storage import Tensors
@@ -34,16 +35,23 @@ def describe_candidates(network: Model, train: Examples, validation: Examples) -
     """`network` has learnt from `train` alone."""
     model, examples = Reranked(network), validation.thinned(MAX_VALIDATED)
     model.fit(train)
-    compiled, sessions, parts = model.compiled_parts(), torch.from_numpy(examples.sessions), []
-    by_length = np.argsort(examples.lengths, kind="stable")
-    for batch in batches(examples, by_length, BATCH_SIZE, model.window, CPU):
-        found = in_threads(lambda rows: candidates(compiled, rows, 0), as_question(batch.groups))
+    compiled, parts = model.compiled_parts(), []
+    targets, sessions = map(torch.from_numpy, (examples.targets, examples.sessions))
+    for numbers, groups, seen in queries(model, model.scorer(), examples):
+        question = as_question(groups, Filter(seen=seen))
+        found = in_threads(lambda rows: candidates(compiled, rows, 0), question)
         items, log_probabilities, features = map(torch.from_numpy, found[:3])
-        rows, columns = (items == batch.targets[:, None]).nonzero(as_tuple=True)
+        rows, columns = (items == targets[numbers, None]).nonzero(as_tuple=True)
         described = log_probabilities[rows], features[rows].half()
-        parts.append((*described, columns, sessions[batch.examples][rows]))
+        parts.append((*described, columns, sessions[numbers][rows]))
+    if not parts:
+        return {}
     hits = RankerExamples(*map(torch.cat, zip(*parts, strict=True)))
-    return hits._asdict() | {"validated": torch.tensor(len(examples))}
+    # A prefix with no known item gets the fallback list, with or without a ranker.
+    others = examples.take(examples.known(model.item_count).lengths == 0)
+    ranks = target_ranks(top_items(model, others, max(CUTOFFS)), others.targets)
+    counts = {"validated": torch.tensor(len(examples)), "fallback_ranks": torch.from_numpy(ranks)}
+    return hits._asdict() | counts
 
 
 def choose_ranker(
@@ -58,7 +66,7 @@ def choose_ranker(
             f"examples whose target is a candidate, and one has {min(map(len, halves))}"
         )
         return {}, _verdict(of_network, f"goes without its ranker: {reason}")
-    of_ranker = _cross_validated(examples, halves, int(described["validated"]), seed)
+    of_ranker = _cross_validated(examples, halves, described, seed)
     before, after = of_network[SELECTION_METRIC], of_ranker[SELECTION_METRIC]
     effect = f"takes validation {SELECTION_METRIC} from {before:.2f} to {after:.2f}"
     if after <= before:
@@ -76,7 +84,7 @@ def with_ranker(network: Model, weights: Tensors, examples: Examples) -> Model:
 
 
 def _cross_validated(
-    examples: RankerExamples, halves: list[Tensor], validated: int, seed: int
+    examples: RankerExamples, halves: list[Tensor], described: Tensors, seed: int
 ) -> dict[str, float]:
     lists = []
     for judged, learnt in (halves, halves[::-1]):
@@ -85,7 +93,9 @@ def _cross_validated(
             for rows in judged.split(BATCH_SIZE):
                 order = scores_of(ranker, examples, rows).argsort(descending=True, stable=True)
                 lists.append(order[:, : max(CUTOFFS)])
-    gains = example_scores(torch.cat(lists).numpy(), examples.targets[torch.cat(halves)].numpy())
+    ranks = target_ranks(torch.cat(lists).numpy(), examples.targets[torch.cat(halves)].numpy())
+    gains = rank_scores(np.concatenate([ranks, described["fallback_ranks"].numpy()]))
+    validated = int(described["validated"])
     # The examples whose target is no candidate are misses.
     return {name: 100 * float(values.sum()) / validated for name, values in gains.items()}
 

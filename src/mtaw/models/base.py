@@ -14,6 +14,7 @@ from mtaw.data.examples import Examples
 from mtaw.models.config import ModelConfig
 from mtaw.models.prefixes import Prefixes
 from mtaw.models.top import Filter, Ranked, top_k
+from mtaw.models.trending import trending_clicks
 
 BATCH_SIZE = 512
 SCORES_PER_BLOCK = 2**22  # 16 MB, whatever the size of the catalogue
@@ -33,10 +34,13 @@ class Repeats(NamedTuple):
 
 
 class Model(nn.Module, ABC):
+    fallback: Tensor  # [N]: orders the items for a session that has no known one
+
     def __init__(self, config: ModelConfig, item_count: int) -> None:
         super().__init__()
         self.config = config
         self.item_count = item_count
+        self.register_buffer("fallback", torch.zeros(item_count, dtype=torch.float64))
 
     @property
     def window(self) -> int:
@@ -45,6 +49,7 @@ class Model(nn.Module, ABC):
 
     def fit(self, examples: Examples) -> None:
         """Learn all that needs no gradients, such as counts and graphs."""
+        self.fallback.copy_(torch.from_numpy(trending_clicks(examples.clicks, self.item_count)))
 
     @abstractmethod
     def score(self, groups: Sequence[Prefixes]) -> Tensor:

@@ -95,6 +95,7 @@ class GCEGNN(SoftmaxModel):
         self.dropout = Dropout(config.dropout)
 
     def fit(self, examples: Examples) -> None:
+        super().fit(examples)
         following = transitions(examples, self.item_count, [1] * self.config.reach)
         others = following - diags_array(following.diagonal())
         self.global_graph.hold(others + others.T, largest=self.config.neighbours)

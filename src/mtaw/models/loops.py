@@ -1,19 +1,36 @@
 """Small compiled loops, for where a PyTorch call would cost more than its work.
 
-Numba keeps what it compiles, and notices a change only in a function's own file. After editing any
-compiled function, delete `__pycache__` beside it.
+Numba keeps what it compiles, but notices a change only in a function's own file, not in those that
+it calls. So each function's cached name carries a digest of all the files with compiled code.
 """
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import njit
 from torch import Tensor, nn
 
+from mtaw.files import digest, file_digest
 from mtaw.models.top import NO_ITEM
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(cache=True, error_model="numpy", forceinline=True)
+_SOURCES = ("loops", "forecast", "evidence", "candidates", "past_sessions", "top")
+_VERSION = digest([file_digest(Path(__file__).with_stem(name)) for name in _SOURCES])[:12]
+
+
+def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    def compile_and_cache(function: Callable[..., Any]) -> Any:
+        function.__qualname__ += f"_{_VERSION}"
+        return njit(cache=True, error_model="numpy", **options)(function)
+
+    return compile_and_cache
+
+
+compiled = _compiler(nogil=True)
+inlined = _compiler(forceinline=True)
 # These may add in any order, but in the same one for every session.
-vectorised = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+vectorised = _compiler(nogil=True, fastmath={"reassoc", "contract"})
 
 Layer = tuple[np.ndarray, np.ndarray]  # a transposed weight, and a bias
 

@@ -39,6 +39,7 @@ class MTAWPlus(MTAW):
             del self.positions
 
     def fit(self, examples: Examples) -> None:
+        super().fit(examples)
         if self.repeat_head:
             self.repeat_head.fit(examples)
         table = self.items.weight.detach()

@@ -1,7 +1,9 @@
 """`popular`: the most clicked items, whatever the session."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,8 +21,14 @@ class Popular(Model):
         self.register_buffer("popularity", torch.zeros(item_count))
 
     def fit(self, examples: Examples) -> None:
-        clicks = torch.bincount(torch.from_numpy(examples.clicks), minlength=self.item_count)
-        self.popularity.copy_(-clicks.argsort(descending=True, stable=True).argsort())
+        self.fit_counts(np.bincount(examples.clicks, minlength=self.item_count))
+
+    def fit_counts(self, clicks: np.ndarray) -> None:
+        """Items beyond those counted are unknown, and never listed for their popularity."""
+        counts = torch.from_numpy(clicks)
+        self.fallback[: len(counts)] = counts
+        self.popularity[: len(counts)] = -counts.argsort(descending=True, stable=True).argsort()
+        self.popularity[len(counts) :] = -math.inf
 
     def score(self, groups: Sequence[Prefixes]) -> Tensor:
         scores = self.popularity.repeat(sum(len(prefixes.lengths) for prefixes in groups), 1)

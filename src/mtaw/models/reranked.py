@@ -46,6 +46,7 @@ class Reranked(Model):
         super().__init__(network.config, network.item_count)
         assert isinstance(network, MTAWPlus)
         self.network, self.past, self.ranker = network.cpu(), PastSessions(), Ranker()
+        self.fallback = self.network.fallback.clone()
         self.size = min(self.config.candidates or 0, self.item_count)
         self.eval()
 

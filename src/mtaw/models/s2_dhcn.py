@@ -89,6 +89,7 @@ class S2DHCN(SoftmaxModel):
         self.input_dropout = Dropout(config.input_dropout)
 
     def fit(self, examples: Examples) -> None:
+        super().fit(examples)
         present = clicks_by_session(examples, self.item_count).sign()
         graph = self.hypergraph
         for rows, matrix in [(graph.items_of, present), (graph.sessions_of, present.T)]:

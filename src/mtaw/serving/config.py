@@ -1,17 +1,32 @@
-"""Settings of the `recommend` and `update` pipelines, and the limits on a request."""
+"""Settings of the pipelines that use a saved model, and the limits on a request."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from mtaw.config import limited
 
 MAX_K = 1000
 MAX_SESSION_CLICKS = 1000
+HISTORY_DAYS = 180
 
 
 @dataclass(frozen=True)
-class RecommendConfig:
+class SavedModelConfig:
     model: str | None = limited(None, min_length=1)
+
+    @property
+    def folder(self) -> Path:
+        return Path(str(self.model)).expanduser()
+
+
+@dataclass(frozen=True)
+class EvaluateConfig(SavedModelConfig):
+    k: int = limited(20, ge=1, le=MAX_K)
+
+
+@dataclass(frozen=True)
+class RecommendConfig(SavedModelConfig):
     k: int = limited(20, ge=1, le=MAX_K)
     format: Literal["parquet", "csv"] = "parquet"
     exclude_seen: bool = False
@@ -22,8 +37,9 @@ class RecommendConfig:
 
 
 @dataclass(frozen=True)
-class UpdateConfig:
-    model: str | None = limited(None, min_length=1)
+class UpdateConfig(SavedModelConfig):
+    force: bool = False
+    history_days: int | None = limited(None, ge=1, le=36_500)
     epochs: int = limited(3, ge=1)
     replay: float = limited(1, ge=0, le=100)
     learning_rate_share: float = limited(0.75, gt=0, le=10)

@@ -3,24 +3,18 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
 
-from mtaw.data.examples import Examples
 from mtaw.files import digest
 from mtaw.models.base import Model
-from mtaw.serving.manifest import ITEMS, SESSIONS, WEIGHTS, read_manifest, write_manifest
-from mtaw.training.storage import TrainedModel, as_examples, as_tensors, read_tensors, write_tensors
+from mtaw.serving.manifest import HISTORY, ITEMS, WEIGHTS, read_manifest, write_manifest
+from mtaw.training.storage import TrainedModel
 
-
-class Sessions(NamedTuple):
-    """What an update needs of the log that a model came from."""
-
-    learnt: Examples
-    held_out: Examples  # the test period
-    held_out_dates: np.ndarray  # of each of those examples' session
+if TYPE_CHECKING:
+    from mtaw.data.table import Table
 
 
 @dataclass(frozen=True)
@@ -35,22 +29,19 @@ class ModelFolder:
         manifest = read_manifest(folder)
         items = json.loads((folder / ITEMS).read_bytes())
         model = TrainedModel.load(folder / WEIGHTS).for_vocabulary(digest(items["ids"]))
+        if manifest["format_version"] == 1:
+            model.fallback.copy_(torch.tensor(items["clicks"]))
         return cls(model, items["ids"], np.array(items["clicks"]), manifest)
 
-    def save(self, folder: Path, sessions: Sessions) -> None:
+    @property
+    def excludes_current_item(self) -> bool:
+        return self.manifest.get("excludes_current_item", False)  # format 1 never does
+
+    def save(self, folder: Path, history: "Table | None") -> None:
         folder.mkdir()
         TrainedModel(self.model, digest(self.item_ids)).save(folder / WEIGHTS)
         items = {"ids": self.item_ids, "clicks": self.item_clicks.tolist()}
         (folder / ITEMS).write_text(json.dumps(items), encoding="utf-8")
-        tensors = as_tensors(sessions.learnt, "learnt.") | as_tensors(
-            sessions.held_out, "held_out."
-        )
-        tensors["held_out.dates"] = torch.tensor(sessions.held_out_dates)
-        write_tensors(folder / SESSIONS, tensors, {})
+        if history is not None:  # as one file, whatever the engine
+            history.materialize().local().write_parquet(str(folder / HISTORY), compression="zstd")
         write_manifest(folder, self.manifest)
-
-
-def read_sessions(folder: Path) -> Sessions:
-    tensors, _ = read_tensors(folder / SESSIONS)
-    learnt, held_out = (as_examples(tensors, part) for part in ("learnt.", "held_out."))
-    return Sessions(learnt, held_out, tensors["held_out.dates"].numpy())

@@ -83,7 +83,8 @@ class LiveModel:
     def _signature(self) -> object:
         """It changes when a file does, or when a link leads to another folder."""
         try:
-            files = [(self._folder / name).stat() for name in (MANIFEST, *FILES)]
+            paths = [self._folder / name for name in (MANIFEST, *FILES)]
+            files = [path.stat() for path in paths if path.exists()]
         except OSError:
             return None
         return [(file.st_ino, file.st_size, file.st_ctime_ns) for file in files]

@@ -8,15 +8,17 @@ from mtaw import __version__
 from mtaw.errors import UserError
 from mtaw.files import digest, file_digest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
-WEIGHTS, ITEMS, SESSIONS = FILES = ("model.safetensors", "items.json", "sessions.safetensors")
+WEIGHTS, ITEMS, HISTORY = "model.safetensors", "items.json", "history.parquet"
+SESSIONS = "sessions.safetensors"  # format 1 has it in place of the history
+FILES = (WEIGHTS, ITEMS, HISTORY, SESSIONS)
 
 
 def write_manifest(folder: Path, description: dict[str, Any]) -> None:
     """Last of all, as it holds the checksums of the other files."""
     manifest = {"format_version": FORMAT_VERSION, "mtaw_version": __version__, **description}
-    manifest["checksums"] = {name: file_digest(folder / name) for name in FILES}
+    manifest["checksums"] = {n: file_digest(folder / n) for n in FILES if (folder / n).exists()}
     manifest["id"] = digest(manifest)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
@@ -38,12 +40,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         )
     if manifest.get("id") != digest({key: manifest[key] for key in manifest if key != "id"}):
         raise _damaged(folder, f"{MANIFEST} was changed")
-    for name in FILES:
+    for name in filter(manifest["checksums"].get, FILES):
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
         if file_digest(folder / name) != manifest["checksums"][name]:
             raise _damaged(folder, f"{name} does not match its checksum")
     return manifest
+
+
+def read_item_ids(folder: Path) -> list[str]:
+    return json.loads((folder / ITEMS).read_bytes())["ids"]
 
 
 def _damaged(folder: Path, cause: str) -> UserError:

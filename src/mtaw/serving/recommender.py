@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
-from mtaw.evaluation.ranking import ranked_batches
+from mtaw.evaluation.ranking import Ranking
 from mtaw.models.mtaw import MTAW
 from mtaw.models.prefixes import Prefixes
 from mtaw.models.top import NO_ITEM
@@ -37,9 +37,7 @@ class Recommender:
         self.manifest, self.item_ids, self.model = folder.manifest, folder.item_ids, folder.model
         self._indices = {item: index for index, item in enumerate(self.item_ids)}
         self._by_popularity = np.argsort(-folder.item_clicks, kind="stable")
-        self._click_shares = folder.item_clicks / folder.item_clicks.sum()
-        with torch.no_grad():
-            self._scorer = self.model.eval().scorer()
+        self._ranking, self._excludes_current = Ranking(self.model), folder.excludes_current_item
         self.recommend([self.item_ids[:1]])  # so that no caller waits for code to be compiled
 
     @classmethod
@@ -58,6 +56,7 @@ class Recommender:
         """The `k` best next items for each session, whose clicks are given oldest first.
 
         Only items in `allow`, if it is given, and none in `block`. Ids are text; 7 stands for "7".
+        A model of a shop's own log never lists a session's last item, which is being viewed.
         """
         if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= k <= MAX_K:
             raise UserError(f"k must be a whole number from 1 to {MAX_K:,}, but is {k!r}.")
@@ -78,26 +77,20 @@ class Recommender:
                 mask[self._known(_as_ids(items, name))] = name == "allow"
         return torch.from_numpy(mask)
 
-    @torch.no_grad()
     def rank(
         self, sessions: Sequence[list[str]], k: int, allowed: Tensor | None, exclude_seen: bool
     ) -> list[Recommendations]:
         """`recommend`, for arguments that need no checks."""
-        known = [self._known(session) for session in sessions]
-        results = [Recommendations() for _ in sessions]
-        if scored := [result for result, items in zip(results, known, strict=True) if items]:
-            examples = Examples.from_open_sessions([items for items in known if items])
-            for rows, (lists, scores) in ranked_batches(
-                self.model, self._scorer, examples, k, allowed, new_only=exclude_seen
-            ):
-                for row, items, of_items in zip(rows, lists.tolist(), scores.tolist(), strict=True):
-                    scored[row].extend(self._pairs(items, of_items))
-        popular = self._popular(k, allowed) if len(scored) < len(results) else []
-        for result, session, items in zip(results, sessions, known, strict=True):
-            result.unknown_items = self.unknown(session)
-            if not items:
-                result.is_fallback = True
-                result.extend(popular)
+        unknown = len(self.item_ids)
+        indices = [[self._indices.get(item, unknown) for item in session] for session in sessions]
+        examples = Examples.from_open_sessions(indices, are_moves=self._excludes_current)
+        lists = self._ranking.lists(examples, k, allowed, new_only=exclude_seen)
+        results = []
+        for session, items, scores, is_fallback in zip(
+            sessions, *(part.tolist() for part in lists), strict=True
+        ):
+            results.append(result := Recommendations(self._pairs(items, scores)))
+            result.unknown_items, result.is_fallback = self.unknown(session), is_fallback
         return results
 
     def unknown(self, items: Iterable[str]) -> list[str]:
@@ -128,11 +121,6 @@ class Recommender:
 
     def _known(self, items: list[str]) -> list[int]:
         return [self._indices[item] for item in items if item in self._indices]
-
-    def _popular(self, k: int, allowed: Tensor | None) -> list[tuple[str, float]]:
-        order = self._by_popularity
-        items = (order if allowed is None else order[allowed.numpy()[order]])[:k]
-        return self._pairs(items.tolist(), self._click_shares[items].tolist())
 
     def _pairs(self, items: list[int], scores: list[float]) -> list[tuple[str, float]]:
         pairs = zip(items, scores, strict=True)

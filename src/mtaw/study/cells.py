@@ -1,10 +1,8 @@
 """Train and test a recipe once, and keep the result for every run that asks for the same.
 
-A result's file is named by a digest of all that decides it: the examples, the settings, the release
-and the source file of the model.
+A result's file is named by a digest of all that decides it: the examples, settings and code.
 """
 
-import inspect
 import json
 import logging
 import math
@@ -12,24 +10,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import torch
 from filelock import FileLock
 
-from mtaw import __version__
 from mtaw.data.examples import Examples
 from mtaw.evaluation import protocol, second_stage
 from mtaw.evaluation.by_target import metrics_by_target
 from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
-from mtaw.evaluation.ranking import top_items
-from mtaw.files import digest, file_digest
-from mtaw.models.config import MODELS
+from mtaw.evaluation.ranking import Ranking, top_items
+from mtaw.evaluation.results import as_baseline
+from mtaw.files import code_digest, digest
 from mtaw.training.config import Recipe
 from mtaw.training.hardware import describe_device
-from mtaw.training.storage import Tensors, read_tensors, write_tensors
+from mtaw.training.storage import Tensors, read_if_sound, read_tensors, write_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -46,10 +42,9 @@ class Selections:
     validation: Examples
 
     def key(self, recipe: Recipe, *others: object) -> str:
-        source = Path(inspect.getfile(resolve_name(MODELS[recipe.model.name])))
         settings = json.loads(json.dumps(asdict(recipe)), parse_int=float)  # 2 is 2.0
         data = [self.item_count, self.train.digest(), self.validation.digest()]
-        decisive = digest([__version__, file_digest(source), settings, data, others])
+        decisive = digest([code_digest(), settings, data, others])
         return f"{recipe.model.name}-{decisive[:24]}"
 
     def of(self, recipe: Recipe, max_seconds: float = math.inf) -> Result:
@@ -61,12 +56,10 @@ class Selections:
             self.folder / f"{self.key(recipe, limit)}.selection" for limit in (None, max_seconds)
         )
         with _working_on(whole) as checkpoint:
-            if cut_short.exists():
-                return read_tensors(cut_short)
-            if whole.exists():
-                ranker, result = read_tensors(whole)
-                if _ran_its_course(result, max_seconds):
-                    return ranker, result
+            if stored := read_if_sound(cut_short):
+                return stored
+            if (stored := read_if_sound(whole)) and _ran_its_course(stored[1], max_seconds):
+                return stored
             ranker, result = self._select(recipe, checkpoint, max_seconds)
             path = whole if _ran_its_course(result, max_seconds) else cut_short
             write_tensors(path, ranker, result)
@@ -82,7 +75,8 @@ class Selections:
             scores = history.epochs[history.best_epoch - 1].validation
             device = describe_device(recipe.training.device)
         else:
-            model = protocol.fit_model(recipe, self.item_count, self.train, 0, checkpoint)
+            known = protocol.items_in_trial(self.item_count, self.train)
+            model = protocol.fit_model(recipe, known, self.train, 0, checkpoint)
             scores, device = protocol.validate(model, self.validation), describe_device("cpu")
         result = asdict(history) | {"validation": scores, "device": device}
         if not network:
@@ -118,16 +112,17 @@ class Cells:
         key = self.selections.key(recipe, epochs, self.test.digest())
         path, item_count = self.selections.folder / f"{key}.cell", self.selections.item_count
         with _working_on(path) as checkpoint:
-            if path.exists():
+            if stored := read_if_sound(path):
                 logger.info("Reusing %s", path.name)
-                return read_tensors(path)[1]
+                return stored[1]
             model = protocol.fit_model(recipe, item_count, self.before_test, epochs, checkpoint)
+            model = as_baseline(model, self.test)
             if ranker:
                 model = second_stage.with_ranker(model, ranker, self.before_test)
             ranked = top_items(model, self.test, max(CUTOFFS))
             result = {
                 "test": ranking_metrics(ranked, self.test.targets, item_count),
-                "test_by_target": metrics_by_target(model, self.test, ranked),
+                "test_by_target": metrics_by_target(Ranking(model), self.test, ranked),
                 "parameters": sum(weight.numel() for weight in model.parameters()),
                 "recipe": asdict(recipe),
                 "file": path.name,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtaw.data.examples import Examples
+from mtaw.evaluation.breakdowns import length_bands
 from mtaw.evaluation.metrics import PAPER_METRICS
 from mtaw.study.cells import Result
 from mtaw.study.paper import MODELS_IN_PAPER
@@ -17,7 +18,6 @@ Results = dict[str, Any]
 OVER_THE_PAPERS = "improvement over the paper's baselines (%)"
 OVER_ALL = "improvement over all baselines (%)"
 NEW_ITEMS_ONLY = "kind of target, with new items only"
-LENGTH_BANDS = {"1": 1, "2 to 3": 3, "4 to 5": 5, "6 to 10": 10, "over 10": np.inf}
 POPULARITY_BANDS = {"top 1%": 0.01, "next 9%": 0.1, "next 40%": 0.5, "rarest half": 1}
 
 
@@ -117,13 +117,12 @@ def breakdown(results: Results, evidence: Evidence, before_test: Examples) -> pd
 def _kinds_of_example(test: Examples, before_test: Examples, items: int) -> dict[str, Any]:
     clicks = np.bincount(before_test.clicks, minlength=items)
     share_ahead = np.argsort(-clicks, kind="stable").argsort() / items
+    share_ahead = np.append(share_ahead, share_ahead.max())  # for the unknown items
     is_repeat = test.target_is_repeat()
     return {
-        "prefix length": pd.cut(
-            test.lengths, [0, *LENGTH_BANDS.values()], labels=list(LENGTH_BANDS)
-        ),
+        "prefix length": length_bands(test.lengths),
         "target's popularity": pd.cut(
-            share_ahead[test.targets],
+            share_ahead.take(test.targets, mode="clip"),
             [0, *POPULARITY_BANDS.values()],
             labels=list(POPULARITY_BANDS),
             right=False,

@@ -66,7 +66,8 @@ def sorted_batch(
         padded(examples.clicks, ends[rows], lengths[rows], device)
         for rows in _groups(lengths, 0, len(lengths))
     ]
-    return Batch(groups, _on(device, examples.clicks[ends]), chosen)
+    # An open session has no target, so the last one's index may lie beyond the clicks.
+    return Batch(groups, _on(device, examples.clicks.take(ends, mode="clip")), chosen)
 
 
 def packed_batch(examples: Examples, chosen: np.ndarray, window: int) -> Batch:

@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor
 
 from mtaw.training.history import Epoch, History
-from mtaw.training.storage import read_tensors, write_tensors
+from mtaw.training.storage import read_if_sound, write_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -17,18 +17,18 @@ class Checkpoint:
     """No random state is kept, because each epoch is seeded by its number."""
 
     path: Path
-    fingerprint: str  # of the data, the settings and the starting weights
+    fingerprint: str  # of the code, the data, the settings and the starting weights
 
     def save(self, state: dict[str, Tensor], history: History) -> None:
         write_tensors(self.path, state, {"fingerprint": self.fingerprint, **asdict(history)})
 
     def load(self) -> tuple[dict[str, Tensor], History]:
         """The saved state and its history, both empty unless they are of this very training."""
-        if not self.path.exists():
+        if not (saved := read_if_sound(self.path)):
             return {}, History()
-        state, description = read_tensors(self.path)
+        state, description = saved
         if description["fingerprint"] != self.fingerprint:
-            logger.warning("Starting afresh: %s is of other data or settings.", self.path)
+            logger.warning("Starting afresh: %s is of other code, data or settings.", self.path)
             return {}, History()
         logger.info("Resuming after epoch %d", len(description["epochs"]))
         epochs = [Epoch(**epoch) for epoch in description["epochs"]]

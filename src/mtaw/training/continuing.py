@@ -16,47 +16,37 @@ from mtaw.training.config import Recipe
 from mtaw.training.history import History
 from mtaw.training.trainer import Trainer
 
-MAX_MISSING_SHARE = 0.01  # a session that went on after the older log ended now counts as newer
-
-
-def fuller_history(stored: Examples, logged: Examples) -> Examples:
-    """The old sessions as the newer log has them, if it has them all, or else as they are stored.
-
-    The stored ones lack their clicks on items that were too rare then, and are new items now.
-    """
-    wanted = np.bincount(stored.targets)
-    found = np.bincount(logged.targets, minlength=len(wanted))[: len(wanted)]
-    missing = np.maximum(0, wanted - found).sum()
-    return logged if missing <= MAX_MISSING_SHARE * len(stored) else stored
-
 
 def continue_training(
     old: Model,
-    item_count: int,
+    kept_items: np.ndarray,
     examples: Examples,
-    first_new: int,
+    is_new: np.ndarray,
     recipe: Recipe,
     replay: float,
     checkpoint: Path,
 ) -> tuple[Model, History]:
-    """`old` has learnt the examples before `first_new`, and knows the first items.
+    """`kept_items` has the old index of each of the first items. Any later ones are new.
 
-    Counts and graphs are made anew from all examples. The weights train on the new ones, and on
-    `replay` old ones for each of those, so that they do not forget.
+    Counts and graphs are made anew from all examples. The weights train on those that are new, and
+    on `replay` old ones for each of those, so that they do not forget.
     """
+    item_count = max(len(kept_items), int(examples.clicks.max()) + 1)
     model = build_model(old.config, item_count, recipe.training.seed)
     model.fit(examples)
     if not isinstance(model, SoftmaxModel):
         return model, History()
-    assert isinstance(old, SoftmaxModel)
-    with torch.no_grad():
-        for weight, learnt in zip(model.parameters(), old.parameters(), strict=True):
-            weight[: len(learnt)] = learnt
-        _place_new_items(model.items.weight, old.item_count, examples)
-    sessions, random = examples.sessions, np.random.default_rng(recipe.training.seed)
-    share = replay * (len(examples) - first_new) / first_new
-    is_chosen = (random.random(sessions[-1] + 1) < share)[sessions]
-    is_chosen[first_new:] = True
+    _copy_weights(old, model, kept_items)
+    _place_new_items(model.items.weight.detach(), len(kept_items), examples)
+    if not is_new.any():
+        return model.eval(), History()
+    # Seeded by the data too, or every night would replay the same sessions.
+    sessions, random = (
+        examples.sessions,
+        np.random.default_rng([recipe.training.seed, len(examples)]),
+    )
+    share = replay * is_new.sum() / max(1, (~is_new).sum())
+    is_chosen = is_new | (random.random(sessions[-1] + 1) < share)[sessions]
     # Batches sized for a few new examples would make many noisy steps, which undo what was learnt.
     size = choose_batch_size(recipe.training.batch_size, len(examples))
     config = replace(recipe.training, batch_size=size)
@@ -65,11 +55,23 @@ def continue_training(
     return trainer.average, history
 
 
+@torch.no_grad()
+def _copy_weights(old: Model, model: Model, kept_items: np.ndarray) -> None:
+    without_items = build_model(old.config, 0).parameters()  # shows which weights are by item
+    for weight, learnt, empty in zip(
+        model.parameters(), old.parameters(), without_items, strict=True
+    ):
+        rows = learnt if len(empty) else learnt[kept_items]
+        weight[: len(rows)] = rows
+
+
 def _place_new_items(table: Tensor, known: int, examples: Examples) -> None:
     """Each starts among the known items of its sessions, a little apart by its random start.
 
     It starts shorter than they are, so that it turns faster.
     """
+    if not known:
+        return
     present = clicks_by_session(examples, len(table)).sign()
     present = present[present[:, known:].sum(axis=1) > 0]  # the other sessions add nothing
     of_known = present[:, :known]

@@ -1,6 +1,7 @@
 """Weights and checkpoints on disk: safetensors, with their description as JSON in the header."""
 
 import json
+import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,21 @@ from torch import Tensor
 
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
-from mtaw.files import atomic_write
+from mtaw.files import array_digest, atomic_write, digest
 from mtaw.models import build_model
 from mtaw.models.base import Model
 from mtaw.models.config import ModelConfig
 
-FORMAT_VERSION = 1
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
 
 Tensors = dict[str, Tensor]
 
 
 def write_tensors(path: Path, tensors: Tensors, description: dict[str, Any]) -> None:
-    header = json.dumps({"format_version": FORMAT_VERSION, **description})
+    description = json.loads(json.dumps(description | {"format_version": FORMAT_VERSION}))
+    header = json.dumps(description | {"checksum": _checksum(tensors, description)})
     with atomic_write(path) as scratch:
         scratch.touch()
         usual_mode = scratch.stat().st_mode
@@ -36,11 +40,31 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
         with safe_open(path, framework="pt") as file:
             description = json.loads((file.metadata() or {})["mtaw"])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError) as error:
+        version, checksum = description["format_version"], description.pop("checksum", None)
+    except (SafetensorError, KeyError, ValueError) as error:
         raise UserError(f"{path} is damaged, or was not written by mtaw: {error}") from error
-    if description["format_version"] > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise UserError(f"{path} was written by a newer mtaw. Upgrade to open it.")
+    if (version > 1 or checksum) and checksum != _checksum(tensors, description):
+        raise UserError(f"{path} is damaged: it does not match its checksum.")
     return tensors, description
+
+
+def read_if_sound(path: Path) -> tuple[Tensors, dict[str, Any]] | None:
+    """For a file that only saves work, which can be done again."""
+    try:
+        return read_tensors(path) if path.exists() else None
+    except UserError as error:
+        logger.warning("Starting afresh. %s", error)
+        return None
+
+
+def _checksum(tensors: Tensors, description: dict[str, Any]) -> str:
+    contents = {
+        name: [str(values.dtype), values.shape, array_digest(values.detach().cpu().numpy())]
+        for name, values in tensors.items()
+    }
+    return digest([contents, description])
 
 
 @dataclass(frozen=True)
@@ -74,13 +98,16 @@ class TrainedModel:
             from mtaw.models.reranked import Reranked  # loads Numba
 
             model = Reranked(model)
+        if description["format_version"] == 1:  # its folder has the clicks for a fallback
+            weights |= {n: b for n, b in model.named_buffers() if n.endswith("fallback")}
         model.load_state_dict(weights)
         return cls(model.eval(), description["vocabulary_digest"])
 
 
-def as_tensors(examples: Examples, prefix: str = "") -> Tensors:
-    return {prefix + name: torch.tensor(array) for name, array in vars(examples).items()}
+def as_tensors(examples: Examples) -> Tensors:
+    return {name: torch.tensor(values) for name, values in vars(examples).items()}
 
 
-def as_examples(tensors: Tensors, prefix: str = "") -> Examples:
-    return Examples(*(tensors[prefix + name].numpy() for name in ("clicks", "ends", "lengths")))
+def as_examples(tensors: Tensors) -> Examples:
+    clicks, ends, lengths = (tensors[name].numpy() for name in ("clicks", "ends", "lengths"))
+    return Examples(clicks, ends, lengths, bool(tensors.get("are_moves", False)))

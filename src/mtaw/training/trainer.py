@@ -18,7 +18,7 @@ from tqdm import tqdm
 from mtaw import native
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
-from mtaw.files import array_digest, digest
+from mtaw.files import array_digest, code_digest, digest
 from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
 from mtaw.training import batching
@@ -236,7 +236,7 @@ class Trainer:
         """Not of the hardware: a training may go on wherever there is room for it."""
         config = replace(self.config, device="auto", precision="auto")
         settings = [asdict(config) for config in (self.model.config, self.loss, config)]
-        return digest([settings, self.examples.digest(), self._start])
+        return digest([code_digest(), settings, self.examples.digest(), self._start])
 
 
 def follow(team: Team) -> None:

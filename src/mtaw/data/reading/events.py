@@ -47,7 +47,7 @@ def convert(rows: Rows, first_row: int, times: TimeReader, config: DataConfig) -
         dated = pc.binary_join_element_wise(fields["date"], fields["time"], " ")
         is_a_clock = pc.match_substring_regex(fields["time"], r"^\d\d?:\d\d")
         fields["time"] = pc.if_else(is_a_clock, dated, fields["time"])
-    columns = {role: fields[role] for role in ("session", "visitor", "item")}
+    columns = {role: fields[role] for role in ("session", "visitor", "item", "event")}
     columns |= times.read(fields["time"], has_sessions="session" in rows.roles)
     columns["sequence"] = _sequence(fields["order"])
     owner = pc.coalesce(fields["session"], fields["visitor"])

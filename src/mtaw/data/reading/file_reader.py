@@ -23,14 +23,14 @@ from mtaw.data.reading.parquet import read_parquet
 from mtaw.data.reading.rows import BadRow, Rows
 from mtaw.data.reading.spreadsheet import read_spreadsheet
 from mtaw.data.reading.times import TimeReader
-from mtaw.errors import UserError
+from mtaw.errors import UserError, full_disk
 
 ROWS_PER_FILE = 10**12  # a row's number is its file's number times this, plus its place there
 ALWAYS_TOLERATED_ROWS = 2  # a footer or a cut-off last line, however short the file
 HOPELESS_ROWS = 50_000
 CONVERTING_THREADS = min(4, pa.cpu_count())  # one parser keeps no more than these busy
 _PARQUET_OPTIONS = {
-    "use_dictionary": ["file"],
+    "use_dictionary": ["file", "event"],
     "column_encoding": dict.fromkeys(["row", "line", "time"], "DELTA_BINARY_PACKED"),
     "compression": dict.fromkeys(["session", "visitor", "item"], "snappy"),
     # They let later queries skip the parts where a column is all null, or never.
@@ -86,6 +86,8 @@ def read_file(config: DataConfig, folder: Path, numbered_file: tuple[int, LogFil
         pa.ArrowInvalid,
         ParseError,
     ) as error:
+        if full_disk(error):
+            raise
         raise UserError(f"{file.name} cannot be read, or is damaged: {error}") from error
     _refuse_if_often_unreadable(file, tally, config.max_unreadable_share)
     return tally

@@ -27,6 +27,8 @@ _NOT_A_LOG = re.compile(
     r"(^|/)(\.|_|~\$|readme|licen[cs]e|thumbs\.db|desktop\.ini)|\.(md|pdf|crc|md5|sha256)$",
     re.IGNORECASE,
 )
+_TRAINING_NAME = re.compile(r"(?<![a-z])train(ing)?(set|data)?(?![a-z])", re.IGNORECASE)
+_TEST_NAME = re.compile(r"(?<![a-z])test(ing)?(set|data)?(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,35 @@ class LogFile:
             return stream.read(size)
 
 
-def find_log_files(location: str) -> tuple[list[LogFile], list[str]]:
+def find_logs(
+    location: str, test_location: str | None
+) -> tuple[list[LogFile], list[LogFile], list[str]]:
+    """The files of the training log and of any test log, and the names of the files skipped.
+
+    Where some files are named as training data and others as test data, the latter are a test log.
+    """
+    files, skipped = _find_log_files(location, "data.path")
+    if test_location:
+        test, others = _find_log_files(test_location, "data.test_path")
+        skipped += others
+    else:
+        is_split = any(_TRAINING_NAME.search(file.name) for file in files)
+        test = [file for file in files if is_split and _is_named_as_test(file)]
+    of_test = {(file.path, file.member) for file in test}
+    training = [file for file in files if (file.path, file.member) not in of_test]
+    if not training:
+        raise UserError("data.path names no file but those of the test log (data.test_path).")
+    return training, test, skipped
+
+
+def _is_named_as_test(file: LogFile) -> bool:
+    name = file.member or file.name  # an archive's own name may have both words
+    return bool(_TEST_NAME.search(name)) and not _TRAINING_NAME.search(name)
+
+
+def _find_log_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
     """The logs in a file, folder, glob or zip archive, in order, and the other files' names."""
-    logs, skipped = _stored_files(location)
+    logs, skipped = _stored_files(location, key)
     unzipped = []
     for file in logs:
         members, others = _members(file) if file.suffix == ".zip" else ([file], [])
@@ -81,10 +109,13 @@ def find_log_files(location: str) -> tuple[list[LogFile], list[str]]:
     return unzipped, skipped
 
 
-def log_digest(location: str) -> str:
+def log_digest(location: str, key: str) -> str:
     """Of local files' content. Remote ones are not fetched for it: their store tells of changes."""
-    digests = []
-    for file in _stored_files(location)[0]:
+    files = _stored_files(location, key)[0]
+    digests: list[object] = [
+        [bool(_TRAINING_NAME.search(f.name)), _is_named_as_test(f)] for f in files
+    ]
+    for file in files:
         if isinstance(file.filesystem, LocalFileSystem):
             with file.filesystem.open(file.path, "rb") as stream:
                 # Several times quicker than SHA-256, and nobody gains by forging it.
@@ -103,7 +134,7 @@ def without_credentials(location: str) -> str:
     return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", location) if "://" in location else location
 
 
-def _stored_files(location: str) -> tuple[list[LogFile], list[str]]:
+def _stored_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
     shown = without_credentials(location)
     try:
         filesystem, path = url_to_fs(location)
@@ -115,10 +146,10 @@ def _stored_files(location: str) -> tuple[list[LogFile], list[str]]:
         else:
             folder, found = path, filesystem.find(path)
     except (ImportError, ValueError, zipfile.BadZipFile) as error:  # a protocol that fsspec lacks
-        raise UserError(f"data.path: {shown} cannot be opened: {error}") from error
+        raise UserError(f"{key}: {shown} cannot be opened: {error}") from error
     paths = {file.removeprefix(folder).lstrip("/"): file for file in found}
     if not paths:
-        raise UserError(f"data.path: there is no file or folder {shown}, or it is empty.")
+        raise UserError(f"{key}: there is no file or folder {shown}, or it is empty.")
     logs, others = _logs_among(list(paths), shown)
     return [LogFile(filesystem, paths[name], name) for name in logs], others
 
@@ -143,5 +174,5 @@ def _logs_among(names: list[str], place: str) -> tuple[list[str], list[str]]:
     others = [name for name in names if _NOT_A_LOG.search(name)]
     logs = sorted(set(names) - set(others))
     if not logs:
-        raise UserError(f"data.path: {place} holds no log, only {others[:10]}.")
+        raise UserError(f"{place} holds no log, only {others[:10]}.")
     return sorted(logs, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name)), others

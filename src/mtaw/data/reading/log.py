@@ -7,9 +7,11 @@ The event table has a row for each readable click:
     session     text, or NULL where the log gives none
     visitor     text, or NULL
     item        text
+    event       its type, as text, or NULL
     time        nanoseconds since 1970, in UTC
     sequence    its order in the session, where the log has a column for that
     content     a hash of its fields, the unused ones too, by which duplicates are found
+    split       'train' or 'test'; only there if the user gave a test log
 """
 
 import codecs
@@ -19,29 +21,33 @@ from mtaw.data import engine
 from mtaw.data.account import Account, Removal
 from mtaw.data.config import DataConfig
 from mtaw.data.reading.events import REASONS, wanted_event_types
-from mtaw.data.reading.file_reader import Tally, read_file
-from mtaw.data.reading.files import find_log_files, without_credentials
+from mtaw.data.reading.file_reader import ROWS_PER_FILE, Tally, read_file
+from mtaw.data.reading.files import find_logs, without_credentials
 from mtaw.data.table import Table
 from mtaw.data.units import format_date
 from mtaw.errors import UserError
 
 
-def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
+def read_log(
+    location: str, config: DataConfig, *, needs_every_type: bool = True
+) -> tuple[Table, Account]:
     """The events of a file, a folder or a glob, and an account of the rows that gave none."""
     try:
         codecs.lookup(config.encoding)
     except LookupError as error:
         raise UserError(f"data.encoding: {error}") from error
-    files, skipped = find_log_files(location)
+    training, test, skipped = find_logs(location, config.test_path)
+    files = training + test
     folder = engine.scratch_path(".parquet")
     folder.mkdir()
-    tally = Tally()
-    for of_file in engine.current().map(partial(read_file, config, folder), [*enumerate(files)]):
-        tally.add(of_file)
-    if not tally.rows:
+    tallies = engine.current().map(partial(read_file, config, folder), [*enumerate(files)])
+    if not any(of_file.rows for of_file in tallies[: len(training)]):
         raise UserError(
             f"{without_credentials(location)} is empty, or has no rows below its header."
         )
+    tally = Tally()
+    for of_file in tallies:
+        tally.add(of_file)
 
     account = Account(tally.rows)
     first, last = files[0].name, files[-1].name
@@ -51,16 +57,26 @@ def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
         account.note(f"Files not taken for logs: {len(skipped):,}, such as {skipped[:5]}.")
     for note in [*(f"Columns: {columns}." for columns in tally.columns), *tally.notes[:5]]:
         account.note(note)
-    _account_for_event_types(tally, config, account)
+    _account_for_event_types(tally, config, account, needs_every_type)
     for reason in filter(tally.dropped.get, REASONS):
         account.record(Removal(reason, tally.dropped[reason], tally.examples[reason]))
-    return _settle_day_and_month(Table.from_scratch(folder), account), account
+    events = _settle_day_and_month(Table.from_scratch(folder), config.date_order, account)
+    if not test:
+        return events, account
+    for name, part in [("training", tallies[: len(training)]), ("test", tallies[len(training) :])]:
+        if not any(of_file.events for of_file in part):
+            raise UserError(f"The {name} log has no row that counts as a click.")
+    account.note(f"The test log, which is never learnt: {[file.name for file in test[:5]]}.")
+    split = f"if(row < {len(training) * ROWS_PER_FILE}, 'train', 'test')"
+    return Table(f"SELECT *, {split} AS split FROM {events}"), account
 
 
-def _account_for_event_types(tally: Tally, config: DataConfig, account: Account) -> None:
+def _account_for_event_types(
+    tally: Tally, config: DataConfig, account: Account, needs_every_type: bool
+) -> None:
     wanted, present = wanted_event_types(config), {name.lower() for name in tally.event_types}
     for name in wanted:
-        if name not in present:
+        if name not in present and (needs_every_type or present.isdisjoint(wanted)):
             found = sorted(present)[:20]
             raise UserError(f"data.event_types: the log has no event {name!r}, only {found}.")
     if len(present) > 1:
@@ -69,7 +85,7 @@ def _account_for_event_types(tally: Tally, config: DataConfig, account: Account)
         account.note(f"Event types: {counts}. Counted as clicks (data.event_types): {chosen}.")
 
 
-def _settle_day_and_month(events: Table, account: Account) -> Table:
+def _settle_day_and_month(events: Table, order: str, account: Account) -> Table:
     """A date such as 01/02/2024 was read both ways, for the whole log to decide between them."""
     doubtful, only_by_day, only_by_month, either = Table(
         f"""SELECT count(*), min(if(month_first IS NULL, row, NULL)),
@@ -91,14 +107,18 @@ def _settle_day_and_month(events: Table, account: Account) -> Table:
             f"The log's times put the day first ({cite(only_by_day)}) and also the month first "
             f"({cite(only_by_month)}). Write them all one way."
         )
-    if either is not None and only_by_day is None and only_by_month is None:
+    if order == "auto" and either is not None and only_by_day is None and only_by_month is None:
         raise UserError(
             f"Day and month cannot be told apart in the log's times ({cite(either)}). "
-            "Set data.time_format, for example to '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'."
+            "Set data.date_order to day_first or month_first, or give data.time_format."
         )
-    first = "day" if only_by_month is None else "month"
+    if only_by_day is None and only_by_month is None:
+        first = "month" if order == "month_first" else "day"
+    else:
+        first = "day" if only_by_month is None else "month"
+        account.settled["date_order"] = f"{first}_first"
     account.note(f"Dates are read with the {first} first.")
     return Table(
-        f"""SELECT row, file, line, session, visitor, item, coalesce(time, {first}_first) AS time,
-                   sequence, content FROM {events}"""
+        f"""SELECT row, file, line, session, visitor, item, event,
+                   coalesce(time, {first}_first) AS time, sequence, content FROM {events}"""
     )

@@ -10,7 +10,7 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 augment_prefixes,
-                ["sessions", "split", "vocabulary", "params:prefixes"],
+                ["sessions", "items", "split", "vocabulary", "params:prefixes"],
                 ["train_examples", "validation_examples", "test_examples"],
                 name="augment_prefixes",
             )

@@ -1,12 +1,51 @@
-"""The delivered model becomes a portable folder."""
+"""After the test, the chosen model also learns the test period, and becomes a portable folder."""
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.pipelines.delivery.nodes import pack_model_folder
+from mtaw.pipelines.delivery import nodes
 
 
 def create_pipeline() -> Pipeline:
-    data = ["vocabulary", "learnt_examples", "test_examples", "split"]
-    inputs = ["model", *data, "delivery", "metrics", "report"]
-    node = Node(pack_model_folder, inputs, "recommender", name="pack_model_folder")
-    return Pipeline([node], tags="delivery")
+    tested = ["learnt_examples", "vocabulary", "metrics"]
+    examples, vocabulary = "delivered_examples", "delivered_vocabulary"
+    log = ["events", "sessions", "split", "removed_in_reading"]
+    return Pipeline(
+        [
+            Node(
+                nodes.add_test_period,
+                ["sessions", "items", *tested, "params:sessions", "params:prefixes"],
+                [examples, vocabulary],
+                name="add_test_period",
+            ),
+            Node(
+                nodes.learn_test_period,
+                [
+                    "model",
+                    examples,
+                    vocabulary,
+                    "ranker",
+                    "metrics",
+                    "delivery_checkpoints",
+                    "params:recipes",
+                ],
+                "delivered_model",
+                name="learn_test_period",
+            ),
+            Node(
+                nodes.pack_model_folder,
+                [
+                    "delivered_model",
+                    vocabulary,
+                    examples,
+                    *log,
+                    "delivery",
+                    "metrics",
+                    "parameters",
+                    "report",
+                ],
+                "recommender",
+                name="pack_model_folder",
+            ),
+        ],
+        tags="delivery",
+    )

@@ -1,88 +1,149 @@
 from typing import TYPE_CHECKING, Any
 
+from mtaw.data.example_account import account_for_examples
 from mtaw.data.examples import Examples
+from mtaw.data.steps import steps_of
 from mtaw.data.table import Table
-from mtaw.data.vocabulary import item_ids, vocabulary_digest
-from mtaw.evaluation.metrics import CUTOFFS
-from mtaw.evaluation.predictions import metrics_by_model, predictions_table
+from mtaw.data.vocabulary import vocabulary_digest
+from mtaw.evaluation.held_out import HeldOut
+from mtaw.evaluation.predictions import predictions_table
+from mtaw.evaluation.summary import cautions_about, convergence
 from mtaw.parameters import Parameters
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+    from mtaw.models.base import Model
     from mtaw.training.storage import TrainedModel
+
+Json = dict[str, Any]
 
 
 def rank_catalogue(
-    test: Table, vocabulary: Table, trained: dict[str, Any], *baselines: "TrainedModel"
-) -> tuple[Table, dict[str, Any]]:
-    """The lists, and each model's accuracy on repeated and on new targets."""
-    from mtaw.evaluation.by_target import metrics_by_target
-    from mtaw.evaluation.ranking import top_items
+    test: Table,
+    vocabulary: Table,
+    events: Table,
+    trained: dict[str, "TrainedModel"],
+    delivery: Json,
+    *baselines: "TrainedModel",
+) -> tuple[Table, Json, Json]:
+    digest = vocabulary_digest(vocabulary)
+    models = {name: model.for_vocabulary(digest) for name, model in trained.items()}
+    others = {m.config.name: m for m in (each.for_vocabulary(digest) for each in baselines)}
+    held_out = HeldOut.from_tables(test, vocabulary, events)
+    return lists_and_results(models, others, delivery["delivered"], held_out)
 
-    examples, digest = Examples.from_tables(test), vocabulary_digest(vocabulary)
-    ranked, by_target = {}, {}
-    for model in (each.for_vocabulary(digest) for each in (*trained.values(), *baselines)):
-        name = model.config.name
-        ranked[name] = top_items(model, examples, max(CUTOFFS))
-        by_target[name] = metrics_by_target(model, examples, ranked[name])
-    return predictions_table(ranked, examples, item_ids(vocabulary)), by_target
+
+def lists_and_results(
+    models: dict[str, "Model"],
+    baselines: dict[str, "Model"],
+    subject: str,
+    test: HeldOut,
+    k: int = 20,
+) -> tuple[Table, Json, Json]:
+    """The predictions, each model's accuracy on repeated and on new targets, and the rest."""
+    from mtaw.evaluation.results import assess
+
+    ranked, results = assess(models, baselines, subject, test, k)
+    predictions = predictions_table(ranked, test.examples, test.item_ids)
+    return predictions, results.pop("test_by_target"), results
 
 
 def describe_data(
-    source: dict[str, Any], train: Table, validation: Table, test: Table, vocabulary: Table
-) -> dict[str, Any]:
-    counts = [len(table.where("is_target")) for table in (train, validation, test)]
+    source: Json, train: Table, validation: Table, test: Table, vocabulary: Table, split: Table
+) -> Json:
+    periods = {
+        name: account_for_examples(table, split.where(f"split = '{name}'"))
+        for name, table in {"train": train, "validation": validation, "test": test}.items()
+    }
+    items = len(vocabulary)
+    learnt_in_validation = len(Examples.to_learn(items, validation))
     return {
         "source": source["label"],
-        "train_examples": counts[0] + counts[1],
-        "validation_examples": counts[1],
-        "test_examples": counts[2],
-        "items": len(vocabulary),
+        "train_examples": periods["train"]["examples"] + learnt_in_validation,
+        "validation_examples": periods["validation"]["examples"],
+        "test_examples": periods["test"]["examples"],
+        "items": items,
+        "steps": steps_of(split),
+        "periods": periods,
+        # Only a test period that was cut from the user's own log has a start.
+        "test_period_is_learnt": bool(len(split.where("split = 'test' AND since IS NOT NULL"))),
     }
 
 
-def measure(
-    predictions: Table,
-    by_target: dict[str, Any],
-    data: dict[str, Any],
-    histories: dict[str, Any],
-    delivery: dict[str, Any],
-) -> dict[str, Any]:
-    first = next(iter(histories.values()))
-    return {
-        "data": data,
-        "test": metrics_by_model(predictions, data["items"]),
-        "test_by_target": by_target,
+def measure(results: Json, by_target: Json, data: Json, histories: Json, delivery: Json) -> Json:
+    name, first = delivery["delivered"], next(iter(histories.values()))
+    training = {model: convergence(model, history) for model, history in histories.items()}
+    cautions = cautions_about(results["headline"])
+    if not training[name]["converged"]:
+        cautions.append(training[name]["text"])
+    test_from, learnt_until = (
+        data["periods"]["test"]["first"],
+        data["periods"]["validation"]["last"],
+    )
+    if test_from and test_from < learnt_until:
+        cautions.append(
+            "The test log begins before the training log ends. The model has thus seen the future "
+            "of some test sessions, and a live site would get less."
+        )
+    statement = f"Delivered: {name}" + (", the best on validation." if len(training) > 1 else ".")
+    if data["test_period_is_learnt"]:
+        statement += (
+            " These figures are of it as trained before the test period. The model folder has it "
+            "trained anew, on that period too."
+        )
+    else:
+        statement += " These figures are of that very model, which never learns the test set."
+    return common_metrics("training", name, statement, cautions, data, results, by_target) | {
+        "validation": delivery["validation"],
+        "notes": delivery["notes"],
+        "training": training,
         "epoch_seconds": [epoch["seconds"] for epoch in first["epochs"]],
         "best_epoch": first["best_epoch"],
-        **{key: delivery[key] for key in ("delivered", "validation", "notes")},
-        "is_update": "updated_from" in delivery,
     }
 
 
-def plot_model_comparison(metrics: dict[str, Any]) -> "Figure":
+def common_metrics(
+    kind: str,
+    model: str,
+    statement: str,
+    cautions: list[str],
+    data: Json,
+    results: Json,
+    by_target: Json,
+) -> Json:
+    """The keys that every `metrics.json` of one model has."""
+    return {
+        "kind": kind,
+        "delivered": model,
+        "model_statement": statement,
+        "headline": results["headline"],
+        "cautions": cautions,
+        "data": data,
+        **results,
+        "test_by_target": by_target,
+        "validation": {},
+        "notes": [],
+        "training": {},
+        "is_update": kind == "update",
+    }
+
+
+def plot_model_comparison(metrics: Json) -> "Figure":
     from mtaw.evaluation.charts import model_comparison
 
     return model_comparison(metrics)
 
 
-def plot_learning(histories: dict[str, Any]) -> "Figure":
+def plot_learning(histories: Json) -> "Figure":
     from mtaw.evaluation.charts import learning_curves
 
     return learning_curves(histories)
 
 
-def write_report(
-    metrics: dict[str, Any],
-    comparison: "Figure",
-    curves: "Figure",
-    histories: dict[str, Any],
-    parameters: dict[str, Any],
-    rows: dict[str, Any],
-) -> str:
-    from mtaw.evaluation.report import render_report
+def write_report(metrics: Json, parameters: Json, rows: Json, **charts: "Figure") -> str:
+    from mtaw.evaluation.report import render_page
 
-    given = Parameters(**parameters)
-    settings = given.for_the_record("update" if metrics["is_update"] else "training")
-    return render_report(metrics, histories, rows, comparison, curves, settings)
+    settings = Parameters(**parameters).for_the_record(metrics["kind"])
+    template = "evaluation/report.html.jinja"
+    return render_page(template, settings, metrics=metrics, rows=rows, charts=charts)

@@ -3,36 +3,32 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.config import BASELINES
-from mtaw.pipelines.evaluation.nodes import (
-    describe_data,
-    measure,
-    plot_learning,
-    plot_model_comparison,
-    rank_catalogue,
-    write_report,
-)
+from mtaw.pipelines.evaluation import nodes
+
+RESULTS = ["test_predictions", "test_by_target", "test_results"]
 
 
 def create_pipeline() -> Pipeline:
     examples = ["train_examples", "validation_examples", "test_examples"]
+    models = ["models", "delivery", *(f"{name}_model" for name in BASELINES)]
     return Pipeline(
         [
             Node(
-                rank_catalogue,
-                ["test_examples", "vocabulary", "models", *(f"{name}_model" for name in BASELINES)],
-                ["test_predictions", "test_by_target"],
+                nodes.rank_catalogue,
+                ["test_examples", "vocabulary", "events", *models],
+                RESULTS,
                 name="rank_catalogue",
             ),
             Node(
-                describe_data,
-                ["click_source", *examples, "vocabulary"],
+                nodes.describe_data,
+                ["click_source", *examples, "vocabulary", "split"],
                 "data_summary",
                 name="describe_data",
             ),
             Node(
-                measure,
+                nodes.measure,
                 [
-                    "test_predictions",
+                    "test_results",
                     "test_by_target",
                     "data_summary",
                     "training_histories",
@@ -42,22 +38,21 @@ def create_pipeline() -> Pipeline:
                 name="measure_accuracy",
             ),
             Node(
-                plot_model_comparison, "metrics", "model_comparison", name="plot_model_comparison"
+                nodes.plot_learning, "training_histories", "learning_curves", name="plot_learning"
             ),
-            Node(plot_learning, "training_histories", "learning_curves", name="plot_learning"),
-            Node(
-                write_report,
-                [
-                    "metrics",
-                    "model_comparison",
-                    "learning_curves",
-                    "training_histories",
-                    "parameters",
-                    "row_account",
-                ],
-                "report",
-                name="write_report",
-            ),
+            *report_nodes("write_report", curves="learning_curves"),
         ],
         tags="evaluation",
     )
+
+
+def report_nodes(name: str, **charts: str) -> list[Node]:
+    """From `metrics` to `report`, with these further charts."""
+    inputs = {"metrics": "metrics", "parameters": "parameters", "rows": "row_account"}
+    inputs |= {"comparison": "model_comparison", **charts}
+    return [
+        Node(
+            nodes.plot_model_comparison, "metrics", "model_comparison", name="plot_model_comparison"
+        ),
+        Node(nodes.write_report, inputs, "report", name=name),
+    ]

@@ -26,9 +26,10 @@ def cell_runner(plan: Plan) -> Callable[..., list[dict[str, Any]]]:
         from mtaw.study.cells import Cells, Selections
 
         apart = Examples.from_tables(train), Examples.from_tables(validation)
+        item_count = len(vocabulary.local())
         cells = Cells(
-            Selections(store, len(vocabulary.local()), *apart),
-            Examples.from_tables(train, validation),
+            Selections(store, item_count, *apart),
+            Examples.to_learn(item_count, train, validation),
             Examples.from_tables(test),
             study.cell_minutes,
         )

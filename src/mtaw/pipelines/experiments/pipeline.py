@@ -45,12 +45,7 @@ def _report_nodes() -> list[Node]:
             "study_predictions",
             name="list_predictions",
         ),
-        Node(
-            nodes.measure,
-            ["study_results", "study_predictions"],
-            "study_metrics",
-            name="measure_study",
-        ),
+        Node(nodes.measure, "study_results", "study_metrics", name="measure_study"),
         Node(nodes.tabulate, ["study_results", *EXAMPLES, "cell_store"], tables, name="tabulate"),
         Node(
             nodes.plot,
@@ -60,7 +55,7 @@ def _report_nodes() -> list[Node]:
         ),
         Node(
             nodes.write_report,
-            ["study_results", "study_metrics", "parameters", *tables, *charts],
+            ["study_results", "study_metrics", "parameters", "study_predictions", *tables, *charts],
             [*(f"{name}_latex" for name in nodes.TABLES), "study_report"],
             name="write_study_report",
         ),

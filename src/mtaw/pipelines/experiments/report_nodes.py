@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
-from mtaw.data.vocabulary import item_ids
-from mtaw.evaluation.predictions import metrics_by_model, predictions_table
+from mtaw.evaluation.held_out import all_item_ids
+from mtaw.evaluation.predictions import predictions_table
 from mtaw.parameters import Parameters
 from mtaw.study.plan import is_baseline
 
@@ -58,12 +58,13 @@ def list_predictions(results: Results, test: Table, vocabulary: Table, store: Pa
 
     models = grouped(finished(results["comparison"]), "model")
     ranked = {name: ranked_items(store, cells[0]) for name, cells in models.items()}
-    return predictions_table(ranked, Examples.from_tables(test), item_ids(vocabulary))
+    return predictions_table(ranked, Examples.from_tables(test), all_item_ids(test, vocabulary))
 
 
-def measure(results: Results, predictions: Table) -> dict[str, Any]:
-    from mtaw.study.results import finished
+def measure(results: Results) -> dict[str, Any]:
+    from mtaw.study.results import finished, grouped
 
+    models = grouped(finished(results["comparison"]), "model")
     trained = [cell for cell in finished(results["comparison"]) if cell["epochs"]]
     first = sorted(trained, key=lambda cell: is_baseline(cell["model"]))[:1]
     cells = [cell for part in ("comparison", "gamma", "ablation") for cell in results[part]]
@@ -74,7 +75,7 @@ def measure(results: Results, predictions: Table) -> dict[str, Any]:
     )
     return {
         "data": results["data"],
-        "test": metrics_by_model(predictions, results["data"]["items"]),
+        "test": {name: cells[0]["test"] for name, cells in models.items()},
         "epoch_seconds": [epoch["seconds"] for cell in first for epoch in cell["epochs"]],
         "failures": list(dict.fromkeys(failures)),
     }
@@ -87,6 +88,7 @@ def tabulate(
     from mtaw.study.results import Evidence
 
     evidence = Evidence(Examples.from_tables(test), store)
+    before_test = Examples.to_learn(results["data"]["items"], train, validation)
     return [
         tables.data_statistics(results),
         tables.accuracy(results),
@@ -94,7 +96,7 @@ def tabulate(
         tables.efficiency(results),
         tables.gamma_sweep(results, evidence),
         tables.ablation(results, evidence),
-        tables.breakdown(results, evidence, Examples.from_tables(train, validation)),
+        tables.breakdown(results, evidence, before_test),
     ]
 
 
@@ -105,12 +107,16 @@ def plot(accuracy: "DataFrame", gamma: "DataFrame", breakdown: "DataFrame") -> l
 
 
 def write_report(
-    results: Results, metrics: dict[str, Any], parameters: dict[str, Any], *parts: Any
+    results: Results,
+    metrics: dict[str, Any],
+    parameters: dict[str, Any],
+    _predictions: Table,  # so that the report, which marks a study as finished, is written last
+    *parts: Any,
 ) -> list[str]:
     """From the tables and then the charts, to each table's LaTeX and then the page."""
-    from mtaw.evaluation.report import chart_html, render_page
+    from mtaw.evaluation.report import render_page
 
-    tables, charts = _shown(*parts[: len(TABLES)]), map(chart_html, parts[len(TABLES) :])
+    tables, charts = _shown(*parts[: len(TABLES)]), parts[len(TABLES) :]
     page = render_page(
         "study/report.html.jinja",
         Parameters(**parameters).for_the_record("experiments"),

@@ -23,7 +23,7 @@ def recommend_for_sessions(
     from mtaw.serving.batch import write_recommendations
     from mtaw.serving.recommender import Recommender
 
-    recommender, path = Recommender.load(str(config.model)), scratch_path(f".{config.format}")
+    recommender, path = Recommender.load(config.folder), scratch_path(f".{config.format}")
     sessions = open_sessions(events, clicks, items)
     summary = write_recommendations(recommender, sessions, count_sessions(clicks), config, path)
     return path, summary | {key: recommender.manifest[key] for key in ("model", "id")}

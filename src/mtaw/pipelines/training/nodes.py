@@ -72,11 +72,11 @@ def fit_ranker(
     return weights, verdicts | {"mtaw_plus": verdict}
 
 
-def join_train_and_validation(train: Table, validation: Table) -> "Tensors":
+def join_train_and_validation(train: Table, validation: Table, vocabulary: Table) -> "Tensors":
     """All that precedes the test period, which the final models learn from."""
     from mtaw.training.storage import as_tensors
 
-    return as_tensors(Examples.from_tables(train, validation))
+    return as_tensors(Examples.to_learn(len(vocabulary.local()), train, validation))
 
 
 def train_final_networks(

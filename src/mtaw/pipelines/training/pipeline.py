@@ -31,7 +31,7 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 nodes.join_train_and_validation,
-                data[:2],
+                data,
                 "learnt_examples",
                 name="join_train_and_validation",
             ),

@@ -1,0 +1,113 @@
+"""The checks that an update must pass. Each fails only on evidence that noise cannot explain."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from mtaw.errors import UpdateRefused
+from mtaw.evaluation.intervals import Estimate
+
+FALSE_ALARMS = 0.0005  # of a check, for a night that lies just at its limit
+LEVEL = 1 - 2 * FALSE_ALARMS
+USUAL_SHARE = 1 / 4  # of a usual figure, below which new data is taken for faulty
+TOLERATED_LOSS = 0.02  # of the old model's figure, on new sessions
+TOLERATED_FORGETTING = 0.25  # the same on old sessions, which favour the model that last saw them
+LEAST_HISTORY_KEPT = 0.5
+
+
+class Check(NamedTuple):
+    passed: bool
+    text: str
+
+
+def enforce(checks: list[Check], *, force: bool) -> list[dict[str, Any]]:
+    if not force and (failed := [check.text for check in checks if not check.passed]):
+        advice = (
+            "Mend the log and give it again or, if it is right, add --params update.force:true."
+        )
+        raise UpdateRefused(
+            "\n".join(["The update is refused, and the model in use stays.", *failed, advice])
+        )
+    return [{"passed": bool(check.passed), "text": check.text} for check in checks]
+
+
+def check_times(new_events: int, strays: int, stored: int, kept: int) -> list[Check]:
+    """`stored` and `kept` are the events of the history before and after."""
+    return [
+        Check(
+            2 * strays <= new_events,
+            f"Times: {strays:,} of the {new_events:,} new events lie far from the history's.",
+        ),
+        Check(
+            kept >= LEAST_HISTORY_KEPT * stored,
+            f"History: the window holds {kept:,} events, where it held {stored:,}.",
+        ),
+    ]
+
+
+def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
+    """Both are what `predictability` gives."""
+    known, sessions = tonight["sessions_with_known_items"], tonight["sessions"]
+    usual_known = usual["sessions_with_known_items"] / usual["sessions"]
+    lead, usual_lead = Estimate(**tonight["lead"]), Estimate(**usual["lead"])
+    surely = usual_lead.mean - usual_lead.critical_value() * usual_lead.standard_error
+    # A few sessions may agree by chance, so their spread counts as no less than the usual one.
+    least_error = usual_lead.standard_error * np.sqrt(usual_lead.sessions / max(1, lead.sessions))
+    lead = lead._replace(standard_error=max(lead.standard_error, least_error))
+    checks = [
+        Check(
+            bdtr(known, sessions, USUAL_SHARE * usual_known) >= FALSE_ALARMS,
+            f"Known items: {known:,} of the {sessions:,} new sessions ({known / sessions:.0%}) "
+            f"have one, where {usual_known:.0%} is usual.",
+        ),
+        Check(
+            _at_most(lead) >= surely - (1 - USUAL_SHARE) * abs(surely),
+            f"Patterns: between known items, the model in use leads popular by "
+            f"{_points(lead.mean)} in NDCG@20, where {_points(usual_lead.mean)} is usual.",
+        ),
+    ]
+    causes = ["Is it another shop's log?", "Are its item ids scrambled, or another shop's?"]
+    return [
+        check if check.passed else Check(False, f"{check.text} {cause}")
+        for check, cause in zip(checks, causes, strict=True)
+    ]
+
+
+def check_on_new_sessions(
+    candidate: np.ndarray, old: np.ndarray, baselines: dict[str, np.ndarray], sessions: np.ndarray
+) -> list[Check]:
+    """From each model's NDCG@20 for each held-out example.
+
+    A baseline that the old model already trailed does not block a model that trails it no further.
+    """
+    where = f"{len(candidate):,} held-out new moves"
+    floors = {"the model in use": (old, -TOLERATED_LOSS * old.mean())}
+    floors |= {name: (of, min(0, (old - of).mean())) for name, of in baselines.items()}
+    return [
+        _compare(f"On {where}", candidate, name, other, floor, sessions)
+        for name, (other, floor) in floors.items()
+    ]
+
+
+def check_on_old_sessions(new: np.ndarray, old: np.ndarray, sessions: np.ndarray) -> Check:
+    """It catches a training gone wrong, even on a night that is too small to show it."""
+    floor = -TOLERATED_FORGETTING * old.mean()
+    return _compare(f"On {len(new):,} older moves", new, "the model in use", old, floor, sessions)
+
+
+def _compare(
+    where: str, ours: np.ndarray, name: str, theirs: np.ndarray, floor: float, sessions: np.ndarray
+) -> Check:
+    lead = Estimate.of(ours - theirs, sessions)
+    lead = lead._replace(standard_error=max(lead.standard_error, 0.5 / max(1, lead.sessions)))
+    figures = f"NDCG@20 {100 * ours.mean():.2f}, and {name} {100 * theirs.mean():.2f}"
+    return Check(_at_most(lead) >= floor, f"{where}, the new model has {figures}.")
+
+
+def _at_most(estimate: Estimate) -> float:
+    return estimate.mean + estimate.critical_value(LEVEL) * estimate.standard_error
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:+.1f}"

@@ -1,0 +1,87 @@
+"""Score models on held-out examples, and measure all that a report shows of them."""
+
+from typing import Any
+
+import numpy as np
+
+from mtaw.data.examples import Examples
+from mtaw.evaluation.breakdowns import breakdowns
+from mtaw.evaluation.by_target import metrics_by_target
+from mtaw.evaluation.held_out import HeldOut
+from mtaw.evaluation.intervals import lead_interval, score_interval
+from mtaw.evaluation.metrics import CUTOFFS, example_scores, ranking_metrics
+from mtaw.evaluation.predictability import predictability
+from mtaw.evaluation.ranking import Ranking
+from mtaw.models import build_model
+from mtaw.models.base import Model
+from mtaw.models.config import BASELINES, ModelConfig
+from mtaw.models.popular import Popular
+
+
+def baselines(clicks: np.ndarray) -> dict[str, Model]:
+    """From each item's clicks."""
+    return {name: _counted(name, clicks, len(clicks)) for name in BASELINES}
+
+
+def as_baseline(model: Model, test: Examples) -> Model:
+    """`recent_items` then lists a session's own items even if training lacks them, as a shop's
+    "recently viewed" box does. Any other model stays as it is.
+    """
+    if model.config.name != "recent_items":
+        return model
+    with_unknown = max(model.item_count, int(test.clicks.max()) + 1)
+    return _counted(model.config.name, model.fallback.numpy(), with_unknown)
+
+
+def _counted(name: str, clicks: np.ndarray, item_count: int) -> Model:
+    model = build_model(ModelConfig(name), item_count)
+    assert isinstance(model, Popular)
+    model.fit_counts(clicks)
+    return model
+
+
+def assess(
+    models: dict[str, Model], others: dict[str, Model], subject: str, test: HeldOut, k: int
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The lists of the models and of the baselines in `others`, and the results.
+
+    The headline is `subject`'s, at `k`.
+    """
+    examples, cutoffs = test.examples, sorted({k, *CUTOFFS})
+    models = models | {n: as_baseline(m, examples) for n, m in others.items() if n not in models}
+    ranked, metrics, by_target, scores = {}, {}, {}, {}
+    for name, model in models.items():
+        ranking = Ranking(model)
+        ranked[name] = lists = ranking.lists(examples, cutoffs[-1]).items
+        metrics[name] = ranking_metrics(lists, examples.targets, test.item_count, cutoffs)
+        by_target[name] = metrics_by_target(ranking, examples, lists, cutoffs)
+        of_examples = example_scores(lists, examples.targets, [k])
+        scores[name] = {metric: of_examples[metric] for metric in (f"P@{k}", f"MRR@{k}")}
+    return ranked, {
+        "headline": {"model": subject, "k": k} | _headline(subject, scores, test),
+        "test": metrics,
+        "test_by_target": by_target,
+        "test_breakdowns": breakdowns(test, scores),
+        "predictability": predictability(
+            examples, test.item_count, ranked[subject], ranked["popular"]
+        ),
+    }
+
+
+def _headline(
+    subject: str, scores: dict[str, dict[str, np.ndarray]], test: HeldOut
+) -> dict[str, Any]:
+    examples, own = test.examples, scores[subject]
+    sessions, known = examples.sessions, examples.known(test.item_count)
+    return {
+        "examples": len(examples),
+        "sessions": int(sessions[-1]) + 1,
+        **{metric: score_interval(values, sessions) for metric, values in own.items()},
+        "lead_over": {
+            name: {m: lead_interval(own[m] - scores[name][m], sessions) for m in own}
+            for name in BASELINES
+            if name != subject
+        },
+        "unknown_target_share": 100 * float(np.mean(examples.targets >= test.item_count)),
+        "fallback_share": 100 * float(np.mean(known.lengths == 0)),
+    }

@@ -1,0 +1,38 @@
+"""A saved model meets another log, beside the baselines. Nothing is trained."""
+
+from kedro.pipeline import Node, Pipeline
+
+from mtaw.data.account import explain
+from mtaw.pipelines import sessions
+from mtaw.pipelines.evaluate import nodes
+from mtaw.pipelines.evaluation.pipeline import RESULTS, report_nodes
+
+
+def create_pipeline() -> Pipeline:
+    removed = ["removed_in_reading", "removed_in_extraction", "removed_in_filtering"]
+    settings = ["params:sessions", "params:prefixes", "params:evaluate"]
+    own = [
+        Node(
+            nodes.select_examples,
+            ["sessions", "items", *settings],
+            ["split", "saved_vocabulary", "test_examples", "removed_in_filtering"],
+            name="select_examples",
+        ),
+        Node(explain, ["events", *removed], "row_account", name="account_for_evaluated_rows"),
+        Node(
+            nodes.rank_with_saved_model,
+            ["test_examples", "saved_vocabulary", "events", "params:evaluate"],
+            RESULTS,
+            name="rank_with_saved_model",
+        ),
+        Node(
+            nodes.measure,
+            [*RESULTS[1:], "click_source", "events", "split", "test_examples", "params:evaluate"],
+            "metrics",
+            name="measure_saved_model",
+        ),
+        *report_nodes("write_evaluation_report"),
+    ]
+    return sessions.create_pipeline().only_nodes("extract_sessions") + Pipeline(
+        own, tags="evaluate"
+    )

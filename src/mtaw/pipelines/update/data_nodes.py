@@ -1,0 +1,173 @@
+"""The folder's history and the newer log become one log, which is prepared as in a plain run."""
+
+from dataclasses import replace
+from typing import Any
+
+from mtaw.data.account import Account
+from mtaw.data.augmentation import examples_of, require_examples
+from mtaw.data.cleaning import handle_duplicates
+from mtaw.data.config import PrefixesConfig, SessionsConfig
+from mtaw.data.examples import Role
+from mtaw.data.history import as_events, as_history, union, window_of
+from mtaw.data.selection import Selection
+from mtaw.data.sessions import extract_sessions, is_published, keep_usable_rows
+from mtaw.data.split import all_for_testing, all_for_training
+from mtaw.data.steps import choose_steps
+from mtaw.data.table import Table
+from mtaw.data.units import format_date, format_time
+from mtaw.data.vocabulary import in_saved_order, saved_vocabulary
+from mtaw.errors import UserError
+from mtaw.serving.config import HISTORY_DAYS, UpdateConfig
+from mtaw.serving.manifest import HISTORY, read_item_ids, read_manifest
+
+Json = dict[str, Any]
+
+VALIDATION_SHARE = 0.25  # of the wholly new sessions, the latest
+
+
+def merge_with_history(
+    events: Table, config: SessionsConfig, update: UpdateConfig
+) -> tuple[Table, Json, Json]:
+    """The events of both within the window, what the merge found, and the log's own account."""
+    from mtaw.evaluation.gate import check_times, enforce
+    from mtaw.serving import format_1
+
+    manifest = read_manifest(update.folder)
+    _require_logs_with_times(events, manifest)
+    settings = _history_settings(manifest, update)
+    account, complete_after = Account(len(events), may_empty=True), settings["complete_after"]
+    events = keep_usable_rows(handle_duplicates(events, config, account), config, account)
+    steps = manifest["data"].get("steps") or _steps_in(events, config)
+    if complete_after is not None:
+        reason = f"events up to {format_time(complete_after)}, which the first model had learnt"
+        events = account.keep(events, f"time > {complete_after}", removes=reason)
+    given = as_history(events, settings["salt"]).materialize()
+    if manifest["format_version"] == 1:
+        stored = format_1.history_of(update.folder, complete_after, settings["days"])
+    else:
+        stored = Table.read(update.folder / HISTORY)
+    stored_count = len(stored)
+    if complete_after is not None:
+        stored = format_1.without_superseded(stored, given, complete_after)
+
+    merged = union(stored, given).materialize()
+    start, end = window_of(merged, settings["days"], config)
+    of_log = Table(
+        f"SELECT given_row AS row, is_new, time FROM {merged} WHERE given_row IS NOT NULL"
+    )
+    of_log = account.keep(of_log, "is_new", removes="events that the model folder already has")
+    reason = f"events before {format_date(start)}, outside the window (update.history_days)"
+    of_log = account.keep(of_log, f"time >= {start}", removes=reason)
+    merged = merged.where(f"time >= {start}")
+    strays = len(of_log.where(f"time >= {end}"))
+    checks = check_times(account.left, strays, stored_count, len(merged)) if account.left else []
+    (until,) = Table(f"SELECT coalesce(max(time), 0) FROM {of_log}").first_row()
+    merge = {
+        "history": settings,
+        "steps": steps,
+        "new_events": account.left,
+        "until": format_time(until)[:19],
+        "checks": enforce(checks, force=update.force),
+    }
+    return as_events(merged), merge, account.as_json()
+
+
+def group_merged_events(events: Table, merge: Json, config: SessionsConfig) -> tuple[Table, Table]:
+    return extract_sessions(events, _for_merged_log(config, merge), quiet=True)[:2]
+
+
+def select_new_moves(
+    events: Table,
+    clicks: Table,
+    items: Table,
+    merge: Json,
+    config: SessionsConfig,
+    prefixes: PrefixesConfig,
+    update: UpdateConfig,
+) -> tuple[Table, Table]:
+    """The old model's vocabulary, and the examples of its running figure.
+
+    They are the moves to a new event, each with its whole prefix, which may begin in an older log.
+    """
+    new_rows = Table(f"SELECT row FROM {events} WHERE is_new")
+    split, _ = all_for_testing(clicks, _for_merged_log(config, merge), quiet=True)
+    touched = Table(f"SELECT session FROM {clicks} SEMI JOIN {new_rows} USING (row)")
+    # The oldest session comes along, so that the table says what a step is even if nothing is new.
+    touched = Table(f"{touched.sql} UNION SELECT session FROM {split} WHERE number = 0")
+    split = Table(f"SELECT * FROM {split} SEMI JOIN {touched} USING (session)").materialize()
+    vocabulary = saved_vocabulary(read_item_ids(update.folder), items)
+    test = examples_of("test", clicks, items, split, vocabulary, prefixes)
+    return vocabulary, Table(
+        f"""SELECT session, position, item_index, is_target AND is_new AS is_target,
+                   if(is_target AND NOT is_new, {Role.EARLY}, role) AS role, item, time, row, is_new
+            FROM {test} JOIN (SELECT row, is_new FROM {events}) USING (row)"""
+    )
+
+
+def prepare_merged_log(
+    events: Table,
+    clicks: Table,
+    items: Table,
+    saved: Table,
+    merge: Json,
+    config: SessionsConfig,
+    prefixes: PrefixesConfig,
+    update: UpdateConfig,
+) -> tuple[Table, Table, Table]:
+    """The split, the vocabulary and the examples of one run on the merged log.
+
+    The split also says which sessions are new to the model, and which of those the gate holds out.
+    """
+    split, vocabulary = all_for_training(clicks, items, _for_merged_log(config, merge))
+    vocabulary = in_saved_order(vocabulary, saved).materialize()
+    examples = examples_of("train", clicks, items, split, vocabulary, prefixes)
+    learnt_until = read_manifest(update.folder)["data"]["learnt_until"]
+    unlearnt = Table(f"SELECT row, is_new OR time > {learnt_until} AS is_new FROM {events}")
+    newness = Table(
+        f"""SELECT session, count_if(is_new) > 0 AS is_new, count_if(NOT is_new) = 0 AS is_all_new
+            FROM {clicks} JOIN {unlearnt} USING (row) GROUP BY session"""
+    )
+    split = Table(f"SELECT * FROM {split} JOIN {newness} USING (session)").materialize()
+    wholly_new = split.where("is_all_new")
+    held_out = f"ORDER BY number DESC LIMIT {int(VALIDATION_SHARE * len(wholly_new))}"
+    (first,) = Table(f"SELECT min(number) FROM ({wholly_new.sql} {held_out})").first_row()
+    is_held_out = "false" if first is None else f"is_all_new AND number >= {first}"
+    split = Table(
+        f"""SELECT session, number, date, if({is_held_out}, 'validation', 'train') AS split,
+                   clicks, first_target, steps, since, is_new FROM {split}"""
+    )
+    return split, vocabulary, require_examples(examples, "train", prefixes)
+
+
+def _require_logs_with_times(events: Table, manifest: Json) -> None:
+    if is_published(events) or not manifest["data"]["learnt_until"]:
+        raise UserError("An update needs logs with times, and a published split has none.")
+    if "split" in events.columns:
+        raise UserError(
+            "An update learns its whole log, so it takes no test log. Leave out data.test_path, "
+            "and any files that are named as test data."
+        )
+
+
+def _history_settings(manifest: Json, update: UpdateConfig) -> Json:
+    """A format 1 folder has no events, so its history is complete only after what it learnt."""
+    settings = manifest.get("history") or {
+        "salt": manifest["id"][:32],
+        "days": HISTORY_DAYS,
+        "complete_after": manifest["data"]["learnt_until"],
+    }
+    return settings | {"days": update.history_days or settings["days"]}
+
+
+def _steps_in(events: Table, config: SessionsConfig) -> str:
+    """For a model whose run did not settle them."""
+    config = replace(config, duplicates="keep", stray_times="keep")
+    selection = Selection(extract_sessions(events, config, quiet=True)[0], config, quiet=True)
+    selection.sessions = selection.sessions.where("clicks > 1")
+    return choose_steps(selection, config)
+
+
+def _for_merged_log(config: SessionsConfig, merge: Json) -> SessionsConfig:
+    """Each log was held to `max_id` before its ids became hashes."""
+    own = {"recipe": "leak_free", "max_id": None, "steps": merge["steps"]}
+    return replace(config, min_item_clicks=config.fewest_item_clicks, **own)

@@ -1,0 +1,183 @@
+"""Score the model in use, continue it, and hold both the data and the new model to the gate."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mtaw.data.examples import Examples
+from mtaw.data.table import Table
+from mtaw.data.vocabulary import item_ids, vocabulary_digest
+from mtaw.evaluation.held_out import HeldOut
+from mtaw.evaluation.metrics import CUTOFFS, example_scores
+from mtaw.evaluation.predictions import predictions_table
+from mtaw.pipelines.evaluation.nodes import lists_and_results
+from mtaw.serving.config import UpdateConfig
+from mtaw.training.config import Recipe, TrainingConfig
+from mtaw.training.history import SELECTION_METRIC, History
+
+if TYPE_CHECKING:
+    from mtaw.models.base import Model
+    from mtaw.serving.folder import ModelFolder
+    from mtaw.training.storage import TrainedModel
+
+Json = dict[str, Any]
+
+MAX_HELD_OUT, MAX_OLDER = 10_000, 500  # examples that the gate scores
+
+
+def score_model_in_use(
+    test: Table, vocabulary: Table, events: Table, update: UpdateConfig
+) -> tuple[Table, Json, Json]:
+    """The running figure. Its results also say what is usual for this shop."""
+    from mtaw.evaluation.results import baselines
+    from mtaw.serving import format_1
+    from mtaw.serving.folder import ModelFolder
+
+    old, held_out = ModelFolder.load(update.folder), HeldOut.from_tables(test, vocabulary, events)
+    usual = old.manifest.get("predictability") or format_1.predictability_of(update.folder, old)
+    if not len(held_out.examples):
+        nothing: Json = {
+            "headline": None,
+            "test": {},
+            "test_breakdowns": {},
+            "predictability": None,
+        }
+        return predictions_table({}, held_out.examples, []), {}, nothing | {"usual": usual}
+    name, others = old.manifest["model"], baselines(old.item_clicks)
+    lists, by_target, results = lists_and_results({name: old.model}, others, name, held_out)
+    return lists, by_target, results | {"usual": usual}
+
+
+def check_new_data(results: Json, update: UpdateConfig) -> list[Json]:
+    from mtaw.evaluation import gate
+
+    tonight = results["predictability"]
+    checks = gate.check_data(tonight, results["usual"]) if tonight else []
+    return gate.enforce(checks, force=update.force)
+
+
+def check_trial_update(
+    table: Table,
+    split: Table,
+    vocabulary: Table,
+    data_checks: list[Json],
+    checkpoints: Path,
+    update: UpdateConfig,
+    training: TrainingConfig,
+) -> list[Json]:
+    """Continue the model without the latest new sessions, and judge it on those."""
+    from mtaw.evaluation import gate, results
+
+    validation = _examples_in(table, split.where("split = 'validation'"))[0].thinned(MAX_HELD_OUT)
+    if not len(validation):
+        return data_checks
+    learnt, is_new = _examples_in(table, split.where("split = 'train'"))
+    parent = _Parent.load(vocabulary, update, training)
+    trial, _ = parent.continued(learnt, is_new, checkpoints / "trial.safetensors")
+    others = {
+        name: _scores(results.as_baseline(model, validation), validation)
+        for name, model in results.baselines(np.bincount(learnt.clicks)).items()
+    }
+    ours, old = _scores(trial, validation), parent.scores(validation)
+    checks = gate.check_on_new_sessions(ours, old, others, validation.sessions)
+    return data_checks + gate.enforce(checks, force=update.force)
+
+
+def continue_model(
+    table: Table,
+    split: Table,
+    vocabulary: Table,
+    earlier_checks: list[Json],
+    checkpoints: Path,
+    update: UpdateConfig,
+    training: TrainingConfig,
+) -> tuple[dict[str, "TrainedModel"], "TrainedModel", Json, Json]:
+    """From the model in use again, now on all the new sessions."""
+    from mtaw.evaluation import gate
+    from mtaw.training.storage import TrainedModel
+
+    examples, is_new = _examples_in(table, split)
+    parent = _Parent.load(vocabulary, update, training)
+    model, history = parent.continued(examples, is_new, checkpoints / "final.safetensors")
+    older, checks = examples.take(~is_new).thinned(MAX_OLDER), []
+    if len(older) and is_new.any():
+        ours, old = _scores(model, older), parent.scores(older)
+        checks = [gate.check_on_old_sessions(ours, old, older.sessions)]
+    name, kept = model.config.name, len(parent.kept_items)
+    note = (
+        f"Continued {name} on {is_new.sum():,} examples of new or longer sessions, with "
+        f"{model.item_count - kept:,} new items."
+    )
+    if dropped := len(parent.folder.item_ids) - kept:
+        note += f" {dropped:,} items have no click left in the window, and are dropped."
+    delivery = {"notes": [note], "gate": earlier_checks + gate.enforce(checks, force=update.force)}
+    trained = TrainedModel(model, vocabulary_digest(vocabulary))
+    return {name: trained}, trained, {name: asdict(history)}, delivery
+
+
+@dataclass(frozen=True)
+class _Parent:
+    """The model in use, as seen from the new vocabulary."""
+
+    folder: "ModelFolder"
+    indices: np.ndarray  # its own index for each item; beyond its catalogue if it lacks the item
+    recipe: Recipe  # its own settings, made gentler
+    replay: float
+
+    @classmethod
+    def load(cls, vocabulary: Table, update: UpdateConfig, training: TrainingConfig) -> "_Parent":
+        from mtaw.serving.folder import ModelFolder
+
+        folder = ModelFolder.load(update.folder)
+        known = {item: index for index, item in enumerate(folder.item_ids)}
+        indices = [known.get(item, len(known) + n) for n, item in enumerate(item_ids(vocabulary))]
+        recipe = Recipe().but(**folder.manifest["settings"])
+        share, own = update.learning_rate_share, recipe.training
+        gentle = {
+            "epochs": update.epochs,
+            "learning_rate": share * own.learning_rate,
+            "encoder_learning_rate": share * (own.encoder_learning_rate or own.learning_rate),
+            **{key: getattr(training, key) for key in ("seed", "device", "precision")},
+        }
+        return cls(folder, np.array(indices), recipe.but(training=gentle), update.replay)
+
+    @property
+    def kept_items(self) -> np.ndarray:
+        return self.indices[self.indices < len(self.folder.item_ids)]
+
+    def scores(self, examples: Examples) -> np.ndarray:
+        return _scores(self.folder.model, replace(examples, clicks=self.indices[examples.clicks]))
+
+    def continued(
+        self, examples: Examples, is_new: np.ndarray, checkpoint: Path
+    ) -> tuple["Model", History]:
+        """A ranker keeps its weights."""
+        from mtaw.training.continuing import continue_training
+
+        old = self.folder.model
+        network = getattr(old, "network", old)
+        model, history = continue_training(
+            network, self.kept_items, examples, is_new, self.recipe, self.replay, checkpoint
+        )
+        if network is not old:
+            from mtaw.evaluation.second_stage import with_ranker
+
+            model = with_ranker(model, old.get_submodule("ranker").state_dict(), examples)
+        return model, history
+
+
+def _examples_in(table: Table, sessions: Table) -> tuple[Examples, np.ndarray]:
+    """The examples of these rows of the split, and whether each one's session is new."""
+    chosen = Table(f"SELECT number AS session, is_new FROM {sessions}")
+    table = Table(f"SELECT * FROM {table} JOIN {chosen} USING (session)")
+    targets = table.where("is_target").local().order("session").select("is_new")
+    return Examples.from_tables(table), np.asarray(targets.fetchnumpy()["is_new"])
+
+
+def _scores(model: "Model", examples: Examples) -> np.ndarray:
+    from mtaw.evaluation.ranking import top_items
+
+    lists = top_items(model, examples, max(CUTOFFS))
+    return example_scores(lists, examples.targets)[SELECTION_METRIC]
