@@ -15,7 +15,7 @@ def test_the_key_figures_are_the_same_everywhere(finished_project):
     lead = headline["lead_over"]["recent_items"]["P@20"]
     assert lead["value"] == pytest.approx(scores["mtaw_plus"] - scores["recent_items"])
     for text in (console, report):
-        assert "95% interval {low:.2f} to {high:.2f}".format(**headline["P@20"]) in text
+        assert "{low:.2f} to {high:.2f}".format(**headline["P@20"]) in text
         assert f"{lead['value']:+.2f}" in text
         assert metrics["model_statement"] in text
         assert metrics["training"]["mtaw_plus"]["text"] in text

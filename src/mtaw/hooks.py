@@ -22,6 +22,9 @@ logger = logging.getLogger(__name__)
 
 
 class RunHooks:
+    def __init__(self) -> None:
+        self._held = ExitStack()  # the locks and the engine of the run under way
+
     @hook_impl
     def after_context_created(self, context: ProjectContext) -> None:
         self._context = context
@@ -30,6 +33,7 @@ class RunHooks:
     def before_pipeline_run(
         self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog
     ) -> None:
+        self._held.close()  # Kedro calls no hook on Ctrl-C, and a notebook lives on after it
         require_mlflow(self._context.parameters.mlflow)
         self._kind = kind = kind_of_run(run_params["pipeline_names"])
         registry = self._context.registry

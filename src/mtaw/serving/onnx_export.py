@@ -5,6 +5,7 @@ Shapes: B sessions, T clicks in the longest of them, N items.
 
 import json
 import logging
+import math
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,16 +25,19 @@ CHECKED_SESSIONS = 16
 
 
 class Scores(nn.Module):
-    def __init__(self, model: MTAW) -> None:
+    def __init__(self, model: MTAW, excludes_current_item: bool) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.excludes_current_item = model, excludes_current_item
 
     def forward(self, items: Tensor, lengths: Tensor) -> Tensor:
         """[B, T] item indices, oldest first and filled up with anything, to [B, N]."""
         window = self.model.window
         places = (lengths[:, None] - window).clamp(min=0) + torch.arange(window)
         latest = items.gather(1, torch.minimum(places, lengths[:, None] - 1))
-        return self.model.score([Prefixes(latest, lengths.clamp(max=window))])
+        scores = self.model.score([Prefixes(latest, lengths.clamp(max=window))])
+        return (
+            scores.scatter(1, latest[:, -1:], -math.inf) if self.excludes_current_item else scores
+        )
 
 
 def export_onnx(folder: Path, path: Path) -> None:
@@ -48,7 +52,8 @@ def export_onnx(folder: Path, path: Path) -> None:
             f"Only mtaw can be exported, and this folder holds {loaded.model.config.name}. "
             "Train with --params model.name:mtaw."
         )
-    scores, random = Scores(loaded.model).eval(), np.random.default_rng(0)
+    scores = Scores(loaded.model, loaded.excludes_current_item).eval()
+    random = np.random.default_rng(0)
     width = loaded.model.window + 3
     items = torch.from_numpy(random.integers(len(loaded.item_ids), size=(CHECKED_SESSIONS, width)))
     lengths = torch.linspace(1, width, CHECKED_SESSIONS).long()

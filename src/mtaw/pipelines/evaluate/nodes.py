@@ -58,6 +58,7 @@ def measure(
     data = {
         "source": source["label"],
         "train_examples": manifest["data"]["examples"],
+        "validation_examples": 0,
         "test_examples": period["examples"],
         "items": manifest["data"]["items"],
         "steps": steps_of(split),

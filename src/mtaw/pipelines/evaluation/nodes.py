@@ -89,8 +89,8 @@ def measure(results: Json, by_target: Json, data: Json, histories: Json, deliver
     statement = f"Delivered: {name}" + (", the best on validation." if len(training) > 1 else ".")
     if data["test_period_is_learnt"]:
         statement += (
-            " These figures are of it as trained before the test period. The model folder has it "
-            "trained anew, on that period too."
+            " These figures are of it as trained before the test period. The delivered folder has "
+            "since been trained on that period too."
         )
     else:
         statement += " These figures are of that very model, which never learns the test set."
@@ -125,6 +125,8 @@ def common_metrics(
         "validation": {},
         "notes": [],
         "training": {},
+        "epoch_seconds": [],
+        "best_epoch": 0,
         "is_update": kind == "update",
     }
 

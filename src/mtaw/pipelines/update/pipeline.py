@@ -3,6 +3,7 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.account import explain
+from mtaw.pipelines.evaluation.nodes import plot_learning
 from mtaw.pipelines.evaluation.pipeline import RESULTS, report_nodes
 from mtaw.pipelines.update import data_nodes, model_nodes
 from mtaw.pipelines.update import report_nodes as reporting
@@ -85,7 +86,7 @@ def _report_nodes() -> list[Node]:
     return [
         Node(
             reporting.describe_update,
-            ["click_source", "merge", "test_examples", "train_examples", "vocabulary"],
+            ["click_source", "merge", "test_examples", "train_examples", "vocabulary", "split"],
             "data_summary",
             name="describe_update",
         ),
@@ -102,6 +103,7 @@ def _report_nodes() -> list[Node]:
             "metrics",
             name="measure_update",
         ),
+        Node(plot_learning, "training_histories", "learning_curves", name="plot_learning"),
         Node(reporting.plot_nights, "metrics", "running_figure", name="plot_nights"),
         *report_nodes("write_update_report", nights="running_figure"),
         Node(

@@ -28,8 +28,10 @@ MAX_NIGHTS = 400  # whose running figures a folder remembers
 
 
 def describe_update(
-    source: Json, merge: Json, test: Table, train: Table, vocabulary: Table
+    source: Json, merge: Json, test: Table, train: Table, vocabulary: Table, split: Table
 ) -> Json:
+    held_out = Table(f"SELECT number AS session FROM {split} WHERE split = 'validation'")
+    validation = Table(f"SELECT * FROM {train} SEMI JOIN {held_out} USING (session)")
     new = test.where("is_new")
     period = account_for_examples(
         new, Table(f"SELECT max(time) AS date FROM {new} GROUP BY session")
@@ -42,6 +44,7 @@ def describe_update(
         "source": source["label"],
         "new_events": merge["new_events"],
         "train_examples": len(train.where("is_target")),
+        "validation_examples": len(validation.where("is_target")),
         "test_examples": period["examples"],
         "items": len(vocabulary),
         "steps": merge["steps"],
