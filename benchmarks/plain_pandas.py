@@ -55,10 +55,11 @@ def filter_and_split(clicks: pd.DataFrame) -> pd.DataFrame:
     clicks = clicks.sort_values(["date", "first_row"], kind="stable")
     clicks["session"] = pd.factorize(clicks.session)[0]
     before_test = clicks.session[~clicks.is_test]
+    share = min(max(10_000 / len(before_test), 0.05), 0.15)
     clicks["split"] = "train"
-    clicks.loc[clicks.session >= before_test.iloc[-(len(before_test) // 20) - 1], "split"] = (
-        "validation"
-    )
+    clicks.loc[
+        clicks.session >= before_test.iloc[-int(share * len(before_test) + 1e-9) - 1], "split"
+    ] = "validation"
     clicks.loc[clicks.is_test, "split"] = "test"
     trained_until = clicks.date[clicks.split == "train"].max()
     clicks["is_in_period"] = (clicks.split == "train") | (clicks.event_time >= trained_until)

@@ -67,7 +67,7 @@ def test_a_bad_night_is_refused_and_does_not_block_the_good_one(shop, night, cau
 def test_a_training_gone_wrong_is_refused_even_on_a_tiny_night(shop, monkeypatch, rows, check):
     monkeypatch.setattr("mtaw.training.continuing._copy_weights", lambda *_: None)
     with pytest.raises(UserError, match=f"{check} moves, the new model has"):
-        update(shop, NIGHT[:rows], "update.epochs:1")
+        update(shop, NIGHT[:rows])
 
 
 def test_a_refusal_exits_non_zero_and_can_be_forced(shop):

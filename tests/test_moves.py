@@ -96,7 +96,7 @@ def test_an_order_column_defines_the_steps_of_a_log_with_dates(log):
 
 def test_an_item_that_first_appears_in_validation_is_a_miss_there(log, tmp_path):
     write_log(log, log_rows(["abc"] * 18 + ["xyxa"] + ["ab"] * 2))
-    (train, validation, _), ids, _, _ = prepare(read(log)[0])
+    (train, validation, _), ids, _, _ = prepare(read(log)[0], validation_share=0.05)
     train, validation = map(Examples.from_tables, (train, validation))
     recipe = shipped_recipes()["mtaw_plus"].but(training={"epochs": 1})
     history, _ = protocol.choose_epochs(recipe, len(ids), train, validation, tmp_path / "saved")

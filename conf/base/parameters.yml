@@ -41,7 +41,7 @@ sessions:
   test_share: 0.1
   test_seconds: null
   training_share: 1
-  validation_share: 0.05
+  validation_share: null # 0.05, or up to 0.15 on a small log of your own
 
 prefixes:
   min_clicks: 1
@@ -75,9 +75,9 @@ update:
   model: null
   force: false
   history_days: null # the model's own, which is 180 unless its run set another
-  epochs: 3
-  replay: 1
-  learning_rate_share: 0.75
+  epochs: 1
+  replay: 40
+  learning_rate_share: 0.5
 
 experiments:
   models: [mtaw, mtaw_plus, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn,

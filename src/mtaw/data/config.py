@@ -63,7 +63,7 @@ class SessionsConfig:
     test_share: float = limited(0.1, gt=0, lt=1)
     test_seconds: float | None = limited(None, gt=0, le=1e9)
     training_share: float = limited(1, gt=0, le=1)
-    validation_share: float = limited(0.05, gt=0, lt=1)
+    validation_share: float | None = limited(None, gt=0, lt=1)
 
     @property
     def fewest_item_clicks(self) -> int:

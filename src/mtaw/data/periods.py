@@ -7,6 +7,9 @@ from mtaw.data.table import Table
 from mtaw.data.units import SECOND
 from mtaw.errors import UserError
 
+VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.15
+ENOUGH_VALIDATION_CLICKS = 10_000  # with far fewer, a ranker is left out for want of examples
+
 
 def find_cut(sessions: Table, config: SessionsConfig) -> int:
     """The date after which a session is a test session."""
@@ -45,6 +48,11 @@ def keep_latest_examples(sessions: Table, share: float) -> Table:
         f"""SELECT session, row, CAST(if(room > 0, clicks - 1 - room, clicks) AS BIGINT) AS lost
             FROM {room} WHERE room < clicks - 1"""
     )
+
+
+def validation_share_by_size(sessions: Table) -> float:
+    (clicks,) = Table(f"SELECT sum(clicks) FROM {sessions} WHERE split = 'train'").first_row()
+    return min(max(ENOUGH_VALIDATION_CLICKS / clicks, VALIDATION_SHARE), MAX_VALIDATION_SHARE)
 
 
 def first_validation_session(sessions: Table, share: float, can_move: str = "true") -> int:

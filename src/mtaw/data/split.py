@@ -14,7 +14,13 @@ The result, the split, has a row for each session that is kept:
 
 from mtaw.data.account import Account
 from mtaw.data.config import SessionsConfig
-from mtaw.data.periods import find_cut, first_validation_session, keep_latest_examples
+from mtaw.data.periods import (
+    VALIDATION_SHARE,
+    find_cut,
+    first_validation_session,
+    keep_latest_examples,
+    validation_share_by_size,
+)
 from mtaw.data.selection import Selection
 from mtaw.data.sessions import is_published
 from mtaw.data.steps import choose_steps
@@ -34,7 +40,9 @@ def filter_and_split(
         catalogue = _follow_published_recipe(selection, config)
     else:
         return _split_own_log(selection, items, config)
-    first = first_validation_session(selection.sessions, config.validation_share)
+    first = first_validation_session(
+        selection.sessions, config.validation_share or VALIDATION_SHARE
+    )
     selection.mark("validation", f"split = 'train' AND number >= {first}")
     return _as_split(selection), build_vocabulary(catalogue, clicks, items), selection.account
 
@@ -73,7 +81,8 @@ def _split_own_log(
         test_since = str(cut + 1)
     selection.number()
     can_move = "has_several_items" + (" AND start < date" if steps == "time" else "")
-    first = first_validation_session(selection.sessions, config.validation_share, can_move)
+    share = config.validation_share or validation_share_by_size(selection.sessions)
+    first = first_validation_session(selection.sessions, share, can_move)
     selection.mark("validation", f"split = 'train' AND number >= {first}")
     (trained_until,) = Table(
         f"SELECT max(date) FROM {selection.sessions} WHERE split = 'train'"

@@ -40,6 +40,6 @@ class RecommendConfig(SavedModelConfig):
 class UpdateConfig(SavedModelConfig):
     force: bool = False
     history_days: int | None = limited(None, ge=1, le=36_500)
-    epochs: int = limited(3, ge=1)
-    replay: float = limited(1, ge=0, le=100)
-    learning_rate_share: float = limited(0.75, gt=0, le=10)
+    epochs: int = limited(1, ge=1)
+    replay: float = limited(40, ge=0, le=1000)
+    learning_rate_share: float = limited(0.5, gt=0, le=10)

@@ -29,7 +29,8 @@ def continue_training(
     """`kept_items` has the old index of each of the first items. Any later ones are new.
 
     Counts and graphs are made anew from all examples. The weights train on those that are new, and
-    on `replay` old ones for each of those, so that they do not forget.
+    on `replay` old ones for each of those, so that they do not forget, and do not list the
+    new items everywhere.
     """
     item_count = max(len(kept_items), int(examples.clicks.max()) + 1)
     model = build_model(old.config, item_count, recipe.training.seed)

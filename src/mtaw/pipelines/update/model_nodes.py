@@ -137,6 +137,7 @@ class _Parent:
         share, own = update.learning_rate_share, recipe.training
         gentle = {
             "epochs": update.epochs,
+            "averaged_epochs": 0,  # the newest sessions come last, and an average would dilute them
             "learning_rate": share * own.learning_rate,
             "encoder_learning_rate": share * (own.encoder_learning_rate or own.learning_rate),
             **{key: getattr(training, key) for key in ("seed", "device", "precision")},
