@@ -57,13 +57,41 @@ def test_lists_may_come_from_files_as_people_save_them(project, sessions, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
-    [(b"a,1\nb,0", "several columns"), (b"a;1\nb;0", "knows no item"), (b"\xff\xfea\0", "UTF-8")],
+    ("name", "content", "message"),
+    [
+        ("block", b"a,1\nb,0", "several columns"),
+        ("block", b"a;1\nb;0", "several columns"),
+        ("block", b"\xff\xfea\0", "UTF-8"),
+        ("allow", b"\n", "is empty"),
+        ("allow", b"sku\nunknown", "no item that the model knows"),
+    ],
 )
-def test_a_block_list_that_would_block_nothing_is_refused(project, sessions, content, message):
-    (project.folder / "block").write_bytes(content)
+def test_a_list_that_cannot_be_meant_is_refused(project, sessions, name, content, message):
+    (project.folder / "list").write_bytes(content)
     with pytest.raises(UserError, match=message):
-        recommend(project, sessions, f"recommend.block_file:{project.folder}/block")
+        recommend(project, sessions, f"recommend.{name}_file:{project.folder}/list")
+
+
+@pytest.mark.parametrize(
+    ("content", "left"), [("item_id\n", "abc"), ("new, red\n", "abc"), ('a\n"Best mug\nb\n', "c")]
+)
+def test_a_block_file_blocks_each_known_line_and_may_have_none(project, sessions, content, left):
+    (project.folder / "list").write_text(content)
+    settings = f"recommend.block_file:{project.folder}/list,recommend.allow:[a,b,c]"
+    lists = pd.read_parquet(recommend(project, sessions, settings).load("recommendations"))
+    assert "".join(sorted(lists["items"][0])) == left
+
+
+@pytest.mark.parametrize("way", ["conf", "--params-file", "--config"])
+def test_ids_in_a_parameters_file_are_as_written(project, sessions, way):
+    block, file = "{recommend: {block: [007, 010, 1.10, no]}}", project.folder / "given.yml"
+    file = project.folder / "conf" / "local" / "parameters.yml" if way == "conf" else file
+    given = f"data: {{path: {sessions}}}, recommend: {{model: {STORED_FOLDER}, "
+    text = block.replace("recommend: {", given)
+    file.write_text(f"run: {{params: {text}}}" if way == "--config" else text)
+    result = project.command("run", "--pipeline", "recommend", *([way, file] * (way != "conf")))
+    record = json.loads((project.versions()[0] / "run.json").read_text())
+    assert record["parameters"]["recommend"]["block"] == ["007", "010", "1.10", "no"], result.stderr
 
 
 def test_sessions_may_come_from_pauses_or_from_a_published_split(project, log, tmp_path):

@@ -47,6 +47,9 @@ OF_ANOTHER_SHOP = with_items(f"x{row[1]}" for row in NIGHT)
     [
         (with_items(np.random.default_rng(0).permutation([r[1] for r in NIGHT])), "scrambled"),
         (with_items(f"i{RENUMBERED[int(row[1][1:])]}" for row in NIGHT), "scrambled"),
+        ([(s, item, t + 365 * 86_400) for s, item, t in shop_rows(2, 2000)], "year wrong"),
+        ([(s, item, time - 365 * 86_400) for s, item, time in NIGHT], "dates wrong"),
+        ([(n, item, time) for n, (_, item, time) in enumerate(NIGHT * 2)], "session ids, items"),
         (OF_ANOTHER_SHOP, "another shop's log"),
         ([(s, item, time + 365 * 86_400) for s, item, time in NIGHT], "History"),
         ([(s, item, time + 10**9) for s, item, time in NIGHT[:99]], "Times"),
@@ -59,7 +62,7 @@ def test_a_bad_night_is_refused_and_does_not_block_the_good_one(shop, night, cau
     assert shop.latest.resolve() == before == shop.model_folder()
     metrics = update(shop, NIGHT).load("metrics")
     assert shop.latest.resolve() == shop.model_folder() != before
-    assert [check["passed"] for check in metrics["gate"]] == [True] * 8
+    assert [check["passed"] for check in metrics["gate"]] == [True] * 10
     assert len(metrics["nights"]) == 1
 
 
@@ -104,7 +107,7 @@ def test_models_are_listed_rolled_back_and_pruned(shop):
     ids = [read_manifest(shop.model_folder(n))["id"][:12] for n in range(3)]
     top = shop.mtaw("models").stdout.splitlines()[1].split()
     assert top[:5] == ["*", third, ids[2], "mtaw", ids[1]]
-    assert top[5] == f"{shop.metrics()['test']['mtaw']['P@20']:.2f}"
+    assert top[6] == f"{shop.metrics()['test']['mtaw']['P@20']:.2f}"
 
     assert second in shop.mtaw("rollback").stdout
     assert shop.catalog().load("recommender").manifest["id"].startswith(ids[1])

@@ -26,7 +26,7 @@ from tests.helpers import (
     write_log,
 )
 
-IDS = ["0", "007", "7", "NA", "null", "SKU-1", "12345678901234567890", "'; DROP TABLE x"]
+IDS = ["0", "007", "7", "NA", "1.10", "SKU-1", "12345678901234567890", "'; DROP TABLE x"]
 
 
 def zipped(**members):
@@ -64,6 +64,7 @@ FORMATS = {
     "parquet.zip": lambda frame: zipped(part=frame.to_parquet()),
     "log.jsonl": as_json_lines,
     "log.json.gz": lambda frame: gzip.compress(as_json_lines(frame)),
+    "array.json": lambda frame: frame.to_json(orient="records", indent=2).encode(),
     "log.xlsx": lambda frame: workbook([["Export"], [], list(frame), *frame.to_numpy().tolist()]),
 }
 
@@ -128,10 +129,21 @@ def test_a_json_line_with_an_empty_list_is_accounted_for(tmp_path):
     assert (len(events), dropped(account)) == (1, {"events with no item": 1})
 
 
-def test_a_json_array_is_refused_with_its_cause(tmp_path):
-    (tmp_path / "log.json").write_text(json.dumps([{"session": 1, "item": 1, "ts": 1}], indent=1))
-    with pytest.raises(UserError, match="not JSON Lines"):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("[1, 2]", "neither JSON Lines nor"), ('[{"item": 1}, {"it', "not whole JSON")],
+)
+def test_json_that_holds_no_events_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "log.json").write_text(text)
+    with pytest.raises(UserError, match=cause):
         read(tmp_path)
+
+
+def test_a_json_key_that_first_appears_late_is_read(log, monkeypatch):
+    monkeypatch.setattr("mtaw.data.reading.json_records.CHARACTERS_PER_BLOCK", 100)
+    page = {"user": "u", "ts": START, "type": "page"}
+    log.write_text(f"{json.dumps(page)}\n\n" * 9 + json.dumps(page | {"sku": 7}))
+    assert read(log)[0].local().select("item, line").fetchall() == [("7", 19)]
 
 
 def test_a_workbooks_cells_are_read_as_shown_from_every_sheet_with_a_log(tmp_path):

@@ -163,7 +163,7 @@ def test_a_last_line_that_may_be_cut_does_not_pass_silently(log):
         (CLEAN + "a,b,soon\n" * 3, r"(?s)data\.time_format.*line 5: .*timestamp=soon"),
         (CLEAN + "a;b;1\n" * 20_000, "Most lines .* line 5"),
         ("session,item,item,time\na,b,c,1\n", "several columns named 'item'"),
-        (CLEAN.replace(",", "~"), "separated by commas"),
+        (CLEAN.replace(",", "~"), r"data\.separator"),
     ],
     ids=range(7),
 )

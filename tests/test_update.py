@@ -86,9 +86,11 @@ def test_the_same_log_twice_changes_nothing_and_no_id_is_readable(project, log, 
     project.run(f"model.name:popular,data.path:{write_log(log, rows[:800], header)}")
     update(project, rows[700:], header=header)
     files = sorted(project.folder.glob("data/*/*/*")), project.latest.resolve()
-    update(project, rows[700:], header=header)
+    update(project, [(*row[:3], row[3] + 0.25) for row in rows[700:]], header=header)
     assert "nothing new" in capsys.readouterr().out
     assert (sorted(project.folder.glob("data/*/*/*")), project.latest.resolve()) == files
+    with pytest.raises(UserError, match="the log has no session ids"):
+        update(project, [row[1:] for row in rows], header="visitor,item,time")
     stored = pd.read_parquet(project.latest / HISTORY).to_csv() + str(read_manifest(project.latest))
     assert "visit-" not in stored
     assert "person-" not in stored

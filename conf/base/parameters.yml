@@ -14,11 +14,17 @@ data:
     visitor: null
     order: null
     event: null
+    site: null
   column_names: null
   event_types: null
+  require_event_types: true
+  item_lists: auto
+  zero_is_no_id: null
   time_format: null
   date_order: auto
   encoding: utf-8
+  separator: null
+  escape: null
   max_unreadable_share: 0.01
   download: null
   simulation:

@@ -14,7 +14,7 @@ import click
 from mtaw import __version__
 from mtaw.errors import UserError
 from mtaw.listing import list_models
-from mtaw.registry import MODELS_LAYER, ModelRegistry
+from mtaw.registry import FOLDER, MODELS_LAYER, ModelRegistry
 from mtaw.runs import NAME_PATTERN
 
 PACKAGE = Path(__file__).parent
@@ -41,7 +41,7 @@ def run(arguments: tuple[str, ...]) -> None:
     configure_project("mtaw")
     # Kedro-Viz's hooks would complain that this is no project's folder.
     settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
-    cli.run.main(arguments, "mtaw run", default_map={"conf_source": str(CONF)})
+    cli.cli.main(["run", *arguments], "mtaw", default_map={"run": {"conf_source": str(CONF)}})
 
 
 @main.command()
@@ -88,7 +88,9 @@ def _of_a_run_name(command: Callable[..., None]) -> Callable[..., None]:
         registry = ModelRegistry(Path(data), name)
         with _plain_errors():
             if not re.fullmatch(NAME_PATTERN, name) or not registry.versions():
-                names = sorted(path.name for path in Path(data).glob(f"{MODELS_LAYER}/[!.]*"))
+                names = sorted(
+                    {p.parts[-3] for p in Path(data).glob(f"{MODELS_LAYER}/*/*/{FOLDER}")}
+                )
                 raise UserError(f"{data} has no model under --name {name}. Its names: {names}.")
             command(registry, **arguments)
 
@@ -111,7 +113,9 @@ def rollback(registry: ModelRegistry, version: str | None) -> None:
 
 
 @main.command()
-@click.option("--keep", required=True, type=click.IntRange(1), help="How many models to keep.")
+@click.option(
+    "--keep", required=True, type=click.IntRange(1), help="How many of the latest models to keep."
+)
 @_of_a_run_name
 def prune(registry: ModelRegistry, keep: int) -> None:
     """Delete all files of the older trainings and updates, but never the model in use."""

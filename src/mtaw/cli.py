@@ -5,6 +5,7 @@ Kedro silently ignores this file if one of its imports is missing, so it imports
 
 import os
 import sys
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,9 @@ from kedro.framework.project import pipelines as registered_pipelines
 from kedro.framework.project import settings
 from kedro.pipeline import Pipeline
 
+from mtaw.credentials import scrubbed
 from mtaw.errors import UserError, full_disk, is_interrupt
-from mtaw.overrides import parse_overrides, with_file
+from mtaw.overrides import parse_overrides, with_file, with_ids_as_written
 from mtaw.runs import kind_of_run
 
 RESUMES = "The same command resumes this run."
@@ -31,7 +33,23 @@ class _Overrides(click.Option):
         try:
             return parse_overrides([value] if isinstance(value, str) else value or [])
         except UserError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(scrubbed(str(error))) from None
+
+
+def _config_option() -> click.Parameter:
+    """Kedro's `--config`, with the ids in its file as they are written."""
+    kedros = next(option for option in kedro_run.params if option.name == "config")
+
+    def read(ctx: click.Context, option: click.Parameter, path: str | None) -> None:
+        assert kedros.callback
+        kedros.callback(ctx, option, path)
+        if path and ctx.default_map and (given := ctx.default_map.get("params")):
+            text = Path(path).read_text("utf-8-sig")
+            ctx.default_map["params"] = with_ids_as_written(given, text, "run.params.")
+
+    option = copy(kedros)
+    option.callback = read
+    return option
 
 
 @click.group(context_settings=CONTEXT_SETTINGS, name="mtaw")
@@ -41,7 +59,8 @@ def cli() -> None:
 
 @cli.command(
     params=[
-        *(option for option in kedro_run.params if option.name != "params"),
+        *(option for option in kedro_run.params if option.name not in ("params", "config")),
+        _config_option(),
         _Overrides(
             ["--params"],
             multiple=True,
@@ -97,7 +116,7 @@ def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> N
         if cause is None:
             raise
         raise click.ClickException(
-            str(error if isinstance(cause, yaml.YAMLError) else cause)
+            scrubbed(str(error if isinstance(cause, yaml.YAMLError) else cause))
         ) from None
 
 

@@ -6,12 +6,14 @@ This is not a hook because `kedro viz` runs without hooks.
 import json
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from kedro.framework.context import KedroContext
 
 from mtaw.errors import UserError
 from mtaw.inheritance import inherit, preparation_in_run
+from mtaw.overrides import with_ids_as_written
 from mtaw.parameters import Parameters, parse_parameters
 from mtaw.pipelines import experiments
 from mtaw.registry import ModelRegistry
@@ -22,7 +24,7 @@ from mtaw.serving.manifest import read_manifest
 class ProjectContext(KedroContext):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.parameters: Parameters = parse_parameters(self.config_loader["parameters"])
+        self.parameters: Parameters = parse_parameters(self._given_parameters())
         name = self.parameters.run.name
         self.registry = ModelRegistry(self.project_path / "data", name)
         runs, linked = self.registry.runs, self.registry.linked_version()
@@ -36,6 +38,13 @@ class ProjectContext(KedroContext):
     @cached_property
     def params(self) -> dict[str, Any]:
         return dict(vars(self.parameters))
+
+    def _given_parameters(self) -> dict[str, Any]:
+        given = self.config_loader["parameters"]
+        for env in (self.env or "local", "base"):
+            for file in Path(self.config_loader.conf_source, env).glob("**/parameters*.y*ml"):
+                given = with_ids_as_written(given, file.read_text("utf-8-sig"))
+        return given
 
     def parameters_of(self, kind: str) -> Parameters:
         """For a run that uses a saved model: with its folder, and the settings that it hands on."""

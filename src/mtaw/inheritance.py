@@ -10,7 +10,16 @@ if TYPE_CHECKING:
     from mtaw.parameters import Parameters
 
 # A newer export may be saved in another way, and still mean the same.
-FILE_FORMAT = ("column_names", "time_format", "date_order", "encoding", "max_unreadable_share")
+FILE_FORMAT = (
+    "separator",
+    "escape",
+    "zero_is_no_id",
+    "column_names",
+    "time_format",
+    "date_order",
+    "encoding",
+    "max_unreadable_share",
+)
 # These choose a part of one particular log.
 OF_ONE_LOG = ("max_id", "test_share", "test_seconds", "validation_share")
 
@@ -23,7 +32,7 @@ def preparation_of(
     """It holds no path, which could hold a password."""
     of_sessions = asdict(sessions) | {"min_item_clicks": sessions.fewest_item_clicks}
     return {
-        "data": {key: getattr(data, key) for key in ("event_types", *FILE_FORMAT)},
+        "data": {key: getattr(data, key) for key in ("event_types", "item_lists", *FILE_FORMAT)},
         "data.columns": asdict(data.columns),
         "sessions": {key: value for key, value in of_sessions.items() if key not in OF_ONE_LOG},
         "prefixes": asdict(prefixes),
@@ -70,6 +79,8 @@ def inherit(
         advice = "An update inherits the model's settings. Leave these out, or train anew."
         raise UserError("\n".join([*contradictions, advice]))
     columns: ColumnsConfig = replace(parameters.data.columns, **inherited["data.columns"])
+    # A quiet night may lack some of the event types that the model was trained on.
+    inherited["data"]["require_event_types"] = False
     return replace(
         parameters,
         data=replace(parameters.data, columns=columns, **inherited["data"]),

@@ -1,5 +1,6 @@
 """The syntax of `--params` and `--params-file`."""
 
+import io
 import re
 from collections.abc import Iterable
 from typing import Any, BinaryIO
@@ -9,6 +10,7 @@ from omegaconf import OmegaConf
 
 from mtaw.errors import UserError
 
+ID_KEYS = ("recommend.allow", "recommend.block", "data.event_types", "run.name")
 _KEY_AND_SEPARATOR = r"\s*([A-Za-z_][\w.-]*)\s*[:=]"
 # A comma ends an item only before another key, and never inside a list's brackets.
 _BETWEEN_ITEMS = re.compile(r",(?=\s*[A-Za-z_][\w.-]*\s*[:=])(?![^\[]*\])")
@@ -40,13 +42,42 @@ def parse_overrides(options: Iterable[str]) -> dict[str, Any]:
 
 def with_file(file: BinaryIO, overrides: dict[str, Any]) -> Any:
     """The parameters in a YAML file, read as Kedro reads its own. `overrides` win over them."""
-    parameters = OmegaConf.load(file)
+    text = file.read().decode("utf-8-sig")
+    parameters = OmegaConf.load(io.StringIO(text))
     if not parameters or not OmegaConf.is_dict(parameters):
         raise UserError(f"{file.name} holds no parameters, such as `loss: {{gamma: 6}}`.")
     try:
-        return OmegaConf.to_container(OmegaConf.merge(parameters, overrides))
+        merged = OmegaConf.to_container(OmegaConf.merge(parameters, overrides))
     except TypeError:
         raise UserError(f"{file.name} and --params give one key a list and a group.") from None
+    return with_ids_as_written(merged, text)
+
+
+def with_ids_as_written(parameters: Any, text: str, root: str = "") -> Any:
+    """Where these parameters have their ids from this YAML text, spelt as they are there.
+
+    YAML would make 7, 8 and 1.1 of these:
+
+    >>> text = "recommend: {block: [007, 010, 1.10]}"
+    >>> with_ids_as_written({"recommend": {"block": [7, 8, 1.1]}}, text)
+    {'recommend': {'block': ['007', '010', '1.10']}}
+    """
+    if not any(key.split(".")[1] in text for key in ID_KEYS):
+        return parameters
+    loaded = OmegaConf.to_container(OmegaConf.load(io.StringIO(text)))
+    written = yaml.load(text, yaml.BaseLoader)
+    for key in ID_KEYS:
+        value, (group, name) = _value_at(parameters, key), key.split(".")
+        if value is not None and value == _value_at(loaded, root + key):
+            as_written = _value_at(written, root + key) or value
+            parameters = parameters | {group: parameters[group] | {name: as_written}}
+    return parameters
+
+
+def _value_at(parameters: Any, key: str) -> Any:
+    for name in key.split("."):
+        parameters = parameters.get(name) if isinstance(parameters, dict) else None
+    return parameters
 
 
 def _parse_value(text: str) -> Any:

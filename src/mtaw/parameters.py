@@ -9,8 +9,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic_core import ErrorDetails
 
 from mtaw.config import limited
+from mtaw.credentials import scrubbed, without_credentials
 from mtaw.data.config import DataConfig, EngineConfig, PrefixesConfig, SessionsConfig
-from mtaw.data.reading.files import without_credentials
 from mtaw.data.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import code_digest, digest
@@ -52,6 +52,8 @@ class Parameters:
         settings = asdict(self)
         for key in ("path", "test_path"):
             settings["data"][key] = (path := settings["data"][key]) and without_credentials(path)
+        if download := settings["data"]["download"]:
+            download["url"] = without_credentials(download["url"])
         del settings["engine"]["spark"]
         recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
         first, *others = contenders(self.model.name)
@@ -118,7 +120,9 @@ def _validate(raw: dict[str, Any], where: str = "") -> Parameters:
     try:
         return _ADAPTER.validate_python(raw)
     except ValidationError as error:
-        raise UserError("\n".join(where + _explain(cause) for cause in error.errors())) from None
+        raise UserError(
+            scrubbed("\n".join(where + _explain(cause) for cause in error.errors()))
+        ) from None
 
 
 def _as_lists(experiments: Any) -> Any:

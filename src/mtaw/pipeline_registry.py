@@ -23,7 +23,6 @@ def register_pipelines() -> dict[str, Pipeline]:
     to_examples = to_sessions + augmentation.create_pipeline()
     to_report = to_examples + training.create_pipeline() + evaluation.create_pipeline()
     to_report += delivery.create_pipeline()
-    to_later_events = ingestion.create_pipeline(for_saved_model=True)
     return {
         "__default__": to_report,
         "ingestion": to_events,
@@ -32,8 +31,8 @@ def register_pipelines() -> dict[str, Pipeline]:
         "training": to_report,
         "evaluation": to_report,
         "recommend": to_events + recommend.create_pipeline(),
-        "update": to_later_events + update.create_pipeline(),
-        "evaluate": to_later_events + evaluate.create_pipeline(),
+        "update": to_events + update.create_pipeline(),
+        "evaluate": to_events + evaluate.create_pipeline(),
         "experiments": to_examples + experiments.create_pipeline(),
         "tuning": to_examples + tuning.create_pipeline(),
     }

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mtaw.credentials import scrubbed
 from mtaw.errors import UserError
 
 
@@ -42,4 +43,5 @@ def log_run(
             for file in files:
                 mlflow.log_artifact(str(file))
     except Exception as error:  # each kind of store has errors of its own
-        raise UserError(f"The run is saved, but MLflow did not take it: {error}") from error
+        cause = scrubbed(str(error), config.uri)
+        raise UserError(f"The run is saved, but MLflow did not take it: {cause}") from None

@@ -17,6 +17,7 @@ class ColumnsConfig:
     visitor: str | None = None
     order: str | None = None
     event: str | None = None
+    site: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,14 @@ class DataConfig:
     columns: ColumnsConfig = field(default_factory=ColumnsConfig)
     column_names: list[str] | None = limited(None, min_length=3)
     event_types: str | list[str] | None = limited(None, min_length=1)
+    require_event_types: bool = True
+    item_lists: Literal["auto", "clicks"] = "auto"
+    zero_is_no_id: list[Literal["session", "visitor"]] | None = None
     time_format: str | None = None
     date_order: Literal["auto", "day_first", "month_first"] = "auto"
     encoding: str = "utf-8"
+    separator: str | None = limited(None, min_length=1, max_length=10)
+    escape: str | None = limited(None, min_length=1, max_length=1)
     max_unreadable_share: float = limited(0.01, ge=0, le=0.25)
     download: DownloadConfig | None = None
     simulation: SimulationConfig | None = field(default_factory=SimulationConfig)

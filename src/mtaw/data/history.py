@@ -14,11 +14,12 @@ from itertools import accumulate
 from mtaw.data.cleaning import FEW_EVENTS, events_by_day, main_period
 from mtaw.data.config import SessionsConfig
 from mtaw.data.table import Table
-from mtaw.data.units import DAY
+from mtaw.data.units import DAY, SECOND
 
 COLUMNS = "session, visitor, item, event, time, sequence, log_start, log_row"
-# What tells that two logs mean the same event. Other columns may differ from export to export.
-_IDENTITY = "coalesce(session, visitor), item, time"
+# What tells that two logs mean the same event. Other columns may differ from export to export, and
+# so may the fractions of a second.
+_IDENTITY = f"coalesce(session, visitor), item, time - time % {SECOND}"
 
 
 def as_history(events: Table, salt: str) -> Table:

@@ -76,7 +76,7 @@ def _numbered(events: Table, config: SessionsConfig, account: Account) -> list[T
     if config.by == "gap":
         return [_number_by_gap(events, config.gap_seconds)]
     without_id = events.where("session IS NULL")
-    return [_number_by_id(events), _number_by_gap(without_id, config.gap_seconds)]
+    return [_number_by_id(events, config, account), _number_by_gap(without_id, config.gap_seconds)]
 
 
 def keep_usable_rows(events: Table, config: SessionsConfig, account: Account) -> Table:
@@ -98,12 +98,48 @@ def keep_usable_rows(events: Table, config: SessionsConfig, account: Account) ->
     return events
 
 
-def _number_by_id(events: Table) -> Table:
+def _number_by_id(events: Table, config: SessionsConfig, account: Account) -> Table:
+    visitor = "if(visitor IS NULL, NULL, hash(visitor))"  # quicker to compare than text
     numbers = Table(
-        f"""SELECT session, min(row) AS number FROM {events}
-            WHERE session IS NOT NULL GROUP BY session"""
+        f"""SELECT session, min(row) AS number, min({visitor}) <> max({visitor}) AS has_visitors
+            FROM {events} WHERE session IS NOT NULL GROUP BY session"""
     ).materialize()
-    return Table(f"SELECT * FROM {events} JOIN {numbers} USING (session)")
+    whole = Table(f"SELECT session, number FROM {numbers}")
+    doubtful = numbers.where("has_visitors")
+    if config.recipe == "published" or not len(doubtful):
+        return Table(f"SELECT * FROM {events} JOIN {whole} USING (session)")
+    people = _people_who_share_an_id(events, doubtful, config.gap_seconds)
+    if count := len(Table(f"SELECT DISTINCT session FROM {people}")):
+        account.note(f"{count:,} session ids are shared by several visitors, and split by visitor.")
+    shared = Table(f"SELECT * FROM {events} SEMI JOIN {people} USING (session)")
+    account.keep(
+        shared, "visitor IS NOT NULL", removes="rows of a shared session id with no visitor"
+    )
+    others = Table(f"SELECT * FROM {whole} ANTI JOIN {people} USING (session)")
+    columns = ", ".join([*events.columns, "number"])
+    return Table(
+        f"""SELECT {columns} FROM {events} JOIN {others} USING (session) UNION ALL
+            SELECT {columns} FROM {events} JOIN {people} USING (session, visitor)"""
+    )
+
+
+def _people_who_share_an_id(events: Table, sessions: Table, gap_seconds: float) -> Table:
+    """Each `visitor` of these sessions, with a `number`, unless the session is one person's.
+
+    It is if one visitor id ends and another begins soon after, as when someone signs in.
+    """
+    spans = Table(
+        f"""SELECT session, visitor, min(row) AS number, min(time) AS opens, max(time) AS closes
+            FROM {events} SEMI JOIN {sessions} USING (session)
+            WHERE visitor IS NOT NULL GROUP BY session, visitor"""
+    ).materialize()
+    sign_ins = Table(
+        f"""SELECT session FROM {spans} GROUP BY session HAVING count(*) = 2
+            AND max(opens) - min(closes) BETWEEN 1 AND {round(gap_seconds * SECOND)}"""
+    )
+    return Table(
+        f"SELECT session, visitor, number FROM {spans} ANTI JOIN {sign_ins} USING (session)"
+    ).materialize()
 
 
 def _number_by_gap(events: Table, gap_seconds: float) -> Table:

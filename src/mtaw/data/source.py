@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from mtaw.credentials import scrubbed, without_credentials
 from mtaw.data.config import DataConfig, DownloadConfig, SimulationConfig
 from mtaw.data.pickles import TEST_FILE, TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE
-from mtaw.data.reading.files import log_digest, without_credentials
+from mtaw.data.reading.locations import log_digest
 from mtaw.errors import UserError
 from mtaw.files import atomic_write, digest, file_digest
 
@@ -26,7 +27,8 @@ def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
         shown = PurePosixPath(without_credentials(config.path)).name
         return _published_split(config.path) or Source("log", [], f"the log {shown}")
     if config.download:
-        source = _published_split(_download(config.download, raw_folder), config.download.url)
+        origin = without_credentials(config.download.url)
+        source = _published_split(_download(config.download, raw_folder), origin)
         if not source:
             raise UserError(f"data.download.sha256 must name {TEST_FILE} and a training file.")
         return source
@@ -72,14 +74,15 @@ def _published_split(location: str | Path, origin: str | None = None) -> Source 
 def _download(config: DownloadConfig, raw_folder: Path) -> Path:
     import pooch  # slow to import, and only downloads need it
 
-    url = config.url.rstrip("/")
+    pooch.get_logger().setLevel("WARNING")  # it would print the URL, with any password
+    url, mark, query = config.url.partition("?")
     folder = raw_folder / f"published-{digest(config.sha256)[:12]}"
     for name, sha256 in config.sha256.items():
+        address = f"{url.rstrip('/')}/{name}{mark}{query}"
         try:
-            pooch.retrieve(f"{url}/{name}", f"sha256:{sha256}", name, folder, progressbar=True)
+            pooch.retrieve(address, f"sha256:{sha256}", name, folder, progressbar=True)
         except (OSError, ValueError) as error:  # pooch raises ValueError for a wrong checksum
-            raise UserError(
-                f"Could not download {url}/{name}: {error}\n"
-                "If you have the files, set data.path to their folder."
-            ) from error
+            cause = scrubbed(f"Could not download {address}: {error}", address)
+            advice = "If you have the files, set data.path to their folder."
+            raise UserError(f"{cause}\n{advice}") from None
     return folder

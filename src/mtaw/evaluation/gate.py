@@ -13,12 +13,27 @@ LEVEL = 1 - 2 * FALSE_ALARMS
 USUAL_SHARE = 1 / 4  # of a usual figure, below which new data is taken for faulty
 TOLERATED_LOSS = 0.02  # of the old model's figure, on new sessions
 TOLERATED_FORGETTING = 0.25  # the same on old sessions, which favour the model that last saw them
-LEAST_HISTORY_KEPT = 0.5
+LEAST_HISTORY_KEPT, LONGEST_PAUSE_DAYS = 0.5, 30
+FEWEST_MOVES, EVENTS_PER_SESSION = 0.1, 3  # of the usual moves; events that stand or fall together
 
 
 class Check(NamedTuple):
     passed: bool
     text: str
+
+
+class Merge(NamedTuple):
+    """Counts of events, unless the name says otherwise."""
+
+    days: int  # of the window
+    in_window: int  # of the log
+    new_events: int
+    strays: int  # among the new
+    stored: int
+    stored_kept: int
+    longest_pause: int  # in days, since the history's end
+    has_session_ids: bool
+    needs_session_ids: bool
 
 
 def enforce(checks: list[Check], *, force: bool) -> list[dict[str, Any]]:
@@ -32,18 +47,37 @@ def enforce(checks: list[Check], *, force: bool) -> list[dict[str, Any]]:
     return [{"passed": bool(check.passed), "text": check.text} for check in checks]
 
 
-def check_times(new_events: int, strays: int, stored: int, kept: int) -> list[Check]:
-    """`stored` and `kept` are the events of the history before and after."""
+def check_merge(merge: Merge) -> list[Check]:
+    window = f"the window of {merge.days} days (update.history_days)"
+    is_emptied = merge.stored_kept < LEAST_HISTORY_KEPT * merge.stored
     return [
-        Check(
-            2 * strays <= new_events,
-            f"Times: {strays:,} of the {new_events:,} new events lie far from the history's.",
+        _check(
+            merge.in_window > 0 and 2 * merge.strays <= merge.new_events,
+            f"Times: {merge.in_window - merge.strays:,} of the log's events lie within {window}.",
+            "Most lie far from the history's. Are their dates wrong?",
         ),
-        Check(
-            kept >= LEAST_HISTORY_KEPT * stored,
-            f"History: the window holds {kept:,} events, where it held {stored:,}.",
+        _check(
+            not is_emptied or merge.longest_pause <= LONGEST_PAUSE_DAYS,
+            f"History: {merge.stored_kept:,} of its {merge.stored:,} events stay within {window}.",
+            f"The log follows a pause of {merge.longest_pause:,} days. Is its year wrong?",
+        ),
+        _check(
+            merge.has_session_ids or not merge.needs_session_ids,
+            f"Ids: the log has {'' if merge.has_session_ids else 'no '}session ids.",
+            "The history has them, so the two cannot be matched.",
         ),
     ]
+
+
+def check_moves(moves: int, events: int, old_moves: int, old_events: int) -> Check:
+    """The other checks of the data look at moves alone, so a log with none would pass them."""
+    usual = min(1, old_moves / max(1, old_events))
+    chance = bdtr(moves // EVENTS_PER_SESSION, events // EVENTS_PER_SESSION, FEWEST_MOVES * usual)
+    return _check(
+        chance >= FALSE_ALARMS,
+        f"Moves: the {events:,} new events make {moves:,}, where {usual * events:,.0f} is usual.",
+        "Are its session ids, items or times broken?",
+    )
 
 
 def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
@@ -55,22 +89,19 @@ def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
     # A few sessions may agree by chance, so their spread counts as no less than the usual one.
     least_error = usual_lead.standard_error * np.sqrt(usual_lead.sessions / max(1, lead.sessions))
     lead = lead._replace(standard_error=max(lead.standard_error, least_error))
-    checks = [
-        Check(
+    return [
+        _check(
             bdtr(known, sessions, USUAL_SHARE * usual_known) >= FALSE_ALARMS,
             f"Known items: {known:,} of the {sessions:,} new sessions ({known / sessions:.0%}) "
             f"have one, where {usual_known:.0%} is usual.",
+            "Is it another shop's log?",
         ),
-        Check(
+        _check(
             _at_most(lead) >= surely - (1 - USUAL_SHARE) * abs(surely),
             f"Patterns: between known items, the model in use leads popular by "
             f"{_points(lead.mean)} in NDCG@20, where {_points(usual_lead.mean)} is usual.",
+            "Are its item ids scrambled, or another shop's?",
         ),
-    ]
-    causes = ["Is it another shop's log?", "Are its item ids scrambled, or another shop's?"]
-    return [
-        check if check.passed else Check(False, f"{check.text} {cause}")
-        for check, cause in zip(checks, causes, strict=True)
     ]
 
 
@@ -96,11 +127,14 @@ def check_on_old_sessions(new: np.ndarray, old: np.ndarray, sessions: np.ndarray
     return _compare(f"On {len(new):,} older moves", new, "the model in use", old, floor, sessions)
 
 
+def _check(passed: bool, finding: str, likely_cause: str) -> Check:
+    return Check(passed, finding if passed else f"{finding} {likely_cause}")
+
+
 def _compare(
     where: str, ours: np.ndarray, name: str, theirs: np.ndarray, floor: float, sessions: np.ndarray
 ) -> Check:
-    lead = Estimate.of(ours - theirs, sessions)
-    lead = lead._replace(standard_error=max(lead.standard_error, 0.5 / max(1, lead.sessions)))
+    lead = Estimate.of_lead(ours - theirs, sessions)
     figures = f"NDCG@20 {100 * ours.mean():.2f}, and {name} {100 * theirs.mean():.2f}"
     return Check(_at_most(lead) >= floor, f"{where}, the new model has {figures}.")
 

@@ -25,6 +25,12 @@ class Estimate(NamedTuple):
         error = np.sqrt(residuals @ residuals * count / (count - 1)) / len(values)
         return cls(mean, float(error), count)
 
+    @classmethod
+    def of_lead(cls, differences: np.ndarray, sessions: np.ndarray) -> "Estimate":
+        """A few sessions may agree by chance, so the error is at least half of one's weight."""
+        lead = cls.of(differences, sessions)
+        return lead._replace(standard_error=max(lead.standard_error, 0.5 / max(1, lead.sessions)))
+
     def critical_value(self, level: float = LEVEL) -> float:
         return float(stdtrit(max(1, self.sessions - 1), (1 + level) / 2))
 
@@ -47,7 +53,7 @@ def score_interval(scores: np.ndarray, sessions: np.ndarray) -> dict[str, float]
 
 def lead_interval(differences: np.ndarray, sessions: np.ndarray) -> dict[str, float]:
     """In points, for the differences between two models' scores on the same examples."""
-    lead = Estimate.of(differences, sessions)
+    lead = Estimate.of_lead(differences, sessions)
     reach = lead.critical_value() * lead.standard_error
     return _in_percent(lead.mean, max(-1, lead.mean - reach), min(1, lead.mean + reach))
 

@@ -29,7 +29,7 @@ def key_figures(headline: dict[str, Any] | None) -> list[str]:
     return [
         f"{headline['model']} gets {hit_rate} {_with_interval(headline[hit_rate])} and "
         f"{reciprocal_rank} {_with_interval(headline[reciprocal_rank])}, on "
-        f"{headline['examples']:,} examples in {headline['sessions']:,} sessions.",
+        f"{_size(headline)}.",
         *(
             f"Against {name}: {hit_rate} {_with_interval(leads[hit_rate], sign='+')}."
             for name, leads in headline["lead_over"].items()
@@ -44,18 +44,22 @@ def cautions_about(headline: dict[str, Any] | None) -> list[str]:
     low, high = headline[metric]["low"], headline[metric]["high"]
     if headline["sessions"] < ENOUGH_SESSIONS or high - low > WIDEST_INTERVAL:
         cautions.append(
-            f"The test set is too small to trust: with {headline['examples']:,} examples in "
-            f"{headline['sessions']:,} sessions, {metric} could be anywhere from {low:.0f} to "
-            f"{high:.0f}."
+            f"The test set is too small to trust: with {_size(headline)}, {metric} could be "
+            f"anywhere from {low:.0f} to {high:.0f}."
         )
     if rivals := [n for n, leads in headline["lead_over"].items() if leads[metric]["low"] <= 0]:
         cautions.append(f"In {metric}, the model is not clearly better than {' or '.join(rivals)}.")
     if (share := headline["unknown_target_share"]) > MANY_UNKNOWN_TARGETS:
         cautions.append(
             f"{share:.0f}% of the moves go to items that the model does not know. "
-            "Update it more often than the test period is long."
+            "More frequent updates would lower that."
         )
     return cautions
+
+
+def _size(headline: dict[str, Any]) -> str:
+    counts = {"example": headline["examples"], "session": headline["sessions"]}
+    return " in ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
 
 
 def _with_interval(figure: dict[str, float], sign: str = "") -> str:

@@ -1,6 +1,5 @@
 """One ranked list for each session of a log, streamed to a file."""
 
-import csv
 import json
 import re
 import sys
@@ -18,6 +17,7 @@ from tqdm import tqdm
 from mtaw.data.open_sessions import OpenSession
 from mtaw.errors import UserError
 from mtaw.serving.config import RecommendConfig
+from mtaw.serving.item_lists import allow_and_block
 from mtaw.serving.recommender import Recommender
 
 ITEMS_PER_CHUNK = 400_000
@@ -35,8 +35,7 @@ def write_recommendations(
     path: Path,
 ) -> dict[str, Any]:
     """Returns a summary, with what was not known."""
-    allow = _listed(recommender, "allow", config.allow, config.allow_file)
-    block = _listed(recommender, "block", config.block, config.block_file)
+    allow, block = allow_and_block(recommender, config)
     allowed, is_csv = recommender.allowed_items(allow, block), config.format == "csv"
     schema = pa.schema(
         {"session": pa.string(), "visitor": pa.string(), "last_click": pa.timestamp("us")}
@@ -75,25 +74,3 @@ def _for_csv(row: dict[str, Any]) -> dict[str, Any]:
     """Lists are JSON, so an item id is exact, and never begins a cell."""
     marked = {n: f"'{row[n]}" for n in ("session", "visitor") if NEEDS_MARKING.match(row[n] or "")}
     return row | marked | {name: json.dumps(row[name], ensure_ascii=False) for name in LISTS}
-
-
-def _listed(
-    recommender: Recommender, name: str, given: str | list[str] | None, file: str | None
-) -> list[str] | None:
-    ids = [given] if isinstance(given, str) else given
-    if not file:
-        return ids
-    try:
-        with Path(file).expanduser().open(encoding="utf-8-sig", newline="") as lines:
-            rows = [[cell.strip() for cell in row if cell.strip()] for row in csv.reader(lines)]
-    except (UnicodeError, csv.Error) as error:
-        raise UserError(f"recommend.{name}_file: {file} is not UTF-8 text: {error}") from error
-    in_file = [row[0] for row in rows if row]
-    if any(len(row) > 1 for row in rows):
-        raise UserError(f"recommend.{name}_file: {file} has several columns. Keep the ids alone.")
-    if in_file and len(recommender.unknown(in_file)) == len(set(in_file)):
-        raise UserError(
-            f"recommend.{name}_file: the model knows no item in {file}, such as {in_file[-1]!r}. "
-            "It needs one item id on each line."
-        )
-    return [*(ids or []), *in_file]

@@ -1,31 +1,37 @@
 """Which column of a log plays which role."""
 
 import re
-from dataclasses import asdict
+from functools import lru_cache
 
 from mtaw.data.config import ColumnsConfig
 from mtaw.errors import UserError
 
 # In order of preference. Letter case, spaces and punctuation do not count.
 USUAL_NAMES = {
-    "item": ["item_id", "product_id", "article_id", "sku", "item", "product", "aid"],
-    "time": [
-        *("timestamp", "event_time", "event_timestamp", "datetime", "time", "ts", "created_at"),
-        *("event_date", "date"),
+    "item": [
+        *("item_id", "product_id", "article_id", "sku", "item", "product", "aid", "item_ids"),
+        *("properties.product_id", "event_properties.product_id", "lineitem_sku"),
     ],
-    "date": ["event_date", "date"],  # completes a time column that holds only the clock
-    "session": ["session_id", "user_session", "session", "visit_id"],
-    "visitor": ["visitor_id", "user_id", "customer_id", "client_id", "visitor", "user"],
+    "time": [
+        *("timestamp", "event_time", "event_timestamp", "derived_tstamp", "collector_tstamp"),
+        *("datetime", "time", "ts", "created_at", "event_date", "date"),
+    ],
+    "date": ["event_date", "date", "dt"],  # completes a time column that holds only the clock
+    "session": [
+        *("session_id", "user_session", "session", "visit_id", "domain_sessionid"),
+        *("ga_session_id", "event_params.ga_session_id"),
+    ],
+    # An anonymous id is in every row, and an account's only in those of people who signed in.
+    "visitor": [
+        *("visitor_id", "user_pseudo_id", "anonymous_id", "domain_userid", "amplitude_id"),
+        *("cookie_id", "client_id", "user_id", "customer_id", "visitor", "user"),
+    ],
     "order": ["timeframe"],
     "event": [
-        "event_type",
-        "event_name",
-        "event",
-        "action_type",
-        "behavior_type",
-        "action",
-        "type",
+        *("ecommerce_action_type", "event_type", "event_name", "event", "action_type"),
+        *("behavior_type", "action", "type"),
     ],
+    "site": ["site", "site_id", "id_site", "shop", "shop_id", "store", "store_id", "tenant_id"],
 }
 
 Roles = dict[str, str]  # the name of each role's column
@@ -36,7 +42,12 @@ def find_roles(names: list[str], columns: ColumnsConfig) -> Roles:
     >>> find_roles(["Session ID", "item_id:token", "When"], ColumnsConfig(time="when"))
     {'item': 'item_id:token', 'time': 'When', 'session': 'Session ID'}
     """
-    wanted = asdict(columns)
+    return dict(_find_roles(tuple(names), columns))
+
+
+@lru_cache(maxsize=256)
+def _find_roles(names: tuple[str, ...], columns: ColumnsConfig) -> Roles:
+    wanted = vars(columns)
     by_plain_name = {_plain(name): name for name in reversed(names)}
     taken = {_plain(name) for name in wanted.values() if name}
     roles = {}
@@ -52,11 +63,20 @@ def find_roles(names: list[str], columns: ColumnsConfig) -> Roles:
     return roles
 
 
+def usual_role(name: str) -> str | None:
+    return next(iter(find_roles([name], ColumnsConfig())), None)
+
+
+def could_play_a_role(path: list[str], columns: ColumnsConfig) -> bool:
+    """For a nested key, under its whole path or, within a list, under the end of it."""
+    return any(find_roles([".".join(path[start:])], columns) for start in range(len(path)))
+
+
 def missing_roles(roles: Roles, columns: ColumnsConfig) -> list[str]:
     required = ["item", "time"] if "visitor" in roles else ["item", "time", "session"]
     return [
         role
-        for role, given in asdict(columns).items()
+        for role, given in vars(columns).items()
         if (role in required or given) and role not in roles
     ]
 
@@ -65,7 +85,7 @@ def require_roles(
     file: str, names: list[str], roles: Roles, columns: ColumnsConfig, advice: str = ""
 ) -> None:
     if missing := missing_roles(roles, columns):
-        wanted = asdict(columns)
+        wanted = vars(columns)
         what = ", ".join(f"{role} {wanted[role]!r}" if wanted[role] else role for role in missing)
         fix = ",".join(f"data.columns.{role}:<name>" for role in missing)
         visitor = " (or data.columns.visitor)" if "session" in missing else ""
@@ -81,6 +101,7 @@ def require_roles(
             )
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     # RecBole writes a column's type after its name.
     return re.sub(r":(token|float)\s*$|[\W_]", "", name.casefold())

@@ -2,11 +2,12 @@
 
 import csv
 import io
+import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import IO
+from itertools import islice, takewhile
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,31 +17,50 @@ from pyarrow import csv as arrow_csv
 from mtaw.data.config import DataConfig
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.header import SEARCHED_LINES, Header, find_header
-from mtaw.data.reading.rows import CUT_OFF, MALFORMED, ROWS_PER_BATCH, BadRow, Rows
+from mtaw.data.reading.rows import BYTES_PER_BATCH, CUT_OFF, MALFORMED, ROWS_PER_BATCH, BadRow, Rows
+from mtaw.data.reading.tally import ESCAPE_ADVICE
 from mtaw.errors import UserError
 
 SEPARATORS = ",;\t|"
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+ONE_SEPARATOR = "\x1f"  # stands in for one that Arrow cannot take, such as ::
 CHARACTERS_PER_BLOCK = 2**20  # also the longest row that is sure to be read
 MAX_HEADER_CHARACTERS = 100_000
 HOPELESS_ROWS = 10_000
 
 
 def read_delimited(file: LogFile, config: DataConfig) -> Iterator[Rows]:
-    with file.open_text(config.encoding) as text:
-        lines = [text.readline(MAX_HEADER_CHARACTERS) for _ in range(2 * SEARCHED_LINES)]
-    if not "".join(lines).strip():
-        return
-    splittings = {mark: [_split(line, mark) for line in lines if line] for mark in SEPARATORS}
-    header = find_header(file.name, splittings, config)
-    header = _with_trailing_separator(header, splittings[header.separator][header.lines :])
-    with file.open_text(config.encoding) as text:
-        for _ in islice(text, header.lines):
-            pass
-        yield from _Parser(file.name, header, text).batches()
+    given = SEPARATOR_NAMES.get(config.separator or "", config.separator)
+    with file.open_text(config.encoding) as stream:
+        text = _Utf8Blocks(stream, given, config.escape)
+        lines = text.first_lines(2 * SEARCHED_LINES)
+        if not "".join(lines).strip():
+            return
+        marks = text.separator or SEPARATORS
+        splittings = {mark: _Splitting(lines, mark, config.escape) for mark in marks}
+        header = find_header(file, splittings, config)
+        rows = splittings[header.separator][header.lines : header.lines + 20]
+        header = _with_trailing_separator(header, rows)
+        text.put_back(lines[header.lines :])
+        yield from _Parser(file.name, header, text, config.escape).batches()
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return [field.strip() for field in next(csv.reader([line], delimiter=separator))]
+class _Splitting(Sequence[list[str]]):
+    """The first lines' fields. Most files show their header at once, so each is split on demand."""
+
+    def __init__(self, lines: list[str], separator: str, escape: str | None) -> None:
+        self._lines, self._separator, self._escape = lines, separator, escape
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[place] for place in range(len(self))[index]]
+        reader = csv.reader(
+            [self._lines[index]], delimiter=self._separator, escapechar=self._escape
+        )
+        return [field.strip() for field in next(reader)]
 
 
 def _with_trailing_separator(header: Header, rows: list[list[str]]) -> Header:
@@ -57,31 +77,47 @@ def _with_trailing_separator(header: Header, rows: list[list[str]]) -> Header:
 class _Utf8Blocks(io.RawIOBase):
     """Text as the bytes that Arrow reads."""
 
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-        self._started = False
-        self.has_quotes = False
+    def __init__(self, text: IO[str], separator: str | None, escape: str | None) -> None:
+        self._text, self._escape, self._given = text, escape, separator
+        is_plain = not separator or len(separator.encode()) == 1
+        self.separator = separator if is_plain else ONE_SEPARATOR
+        self._held = ""
+        self.has_quotes = self.has_escaped_quotes = False
         self.ends_a_line = True
+
+    def first_lines(self, count: int) -> list[str]:
+        lines = (self._text.readline(MAX_HEADER_CHARACTERS) for _ in range(count))
+        return [self._prepared(line) for line in takewhile(bool, lines)]
+
+    def put_back(self, lines: list[str]) -> None:
+        self._held = "".join(lines) or "\n"  # Arrow refuses an empty file
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         block = self._text.read(CHARACTERS_PER_BLOCK)
+        if self._given != self.separator or self._escape:  # so that no mark is cut in two
+            block = self._prepared(block + self._text.readline(MAX_HEADER_CHARACTERS))
+        block, self._held = self._held + block, ""
         if block:
             self.has_quotes |= '"' in block
+            self.has_escaped_quotes |= self.has_quotes and not self._escape and '\\"' in block
             self.ends_a_line = block[-1] in "\r\n"
-        elif not self._started:
-            block = "\n"  # Arrow refuses an empty file
-        self._started = True
         return block.encode()
+
+    def _prepared(self, text: str) -> str:
+        if self._given and self._given != self.separator:
+            text = text.replace(self._given, ONE_SEPARATOR)
+        # MySQL's \N means no value, and would lose its backslash.
+        return re.sub(r"(?<![\w\\])\\N\b", "", text) if self._escape == "\\" else text
 
 
 class _Parser:
     """Arrow numbers records, not lines: a quoted field may hold line ends."""
 
-    def __init__(self, file: str, header: Header, text: IO[str]) -> None:
-        self._file, self._header, self._blocks = file, header, _Utf8Blocks(text)
+    def __init__(self, file: str, header: Header, text: _Utf8Blocks, escape: str | None) -> None:
+        self._file, self._header, self._blocks, self._escape = file, header, text, escape
         self._misfits: list[tuple[int, str]] = []  # records with the wrong number of fields
         self._misfit_count = 0
         self._next_record = 1
@@ -90,15 +126,18 @@ class _Parser:
 
     def batches(self) -> Iterator[Rows]:
         held: list[pa.RecordBatch] = []
+        size = 0
         try:
             reader = self._open()
             for batch in reader:
-                if len(batch) and sum(map(len, held)) >= ROWS_PER_BATCH:
+                is_full = size >= BYTES_PER_BATCH or sum(map(len, held)) >= ROWS_PER_BATCH
+                if len(batch) and is_full:
                     rows = self._rows(pa.Table.from_batches(held), is_last=False)
                     self._note_widths(rows.fields)
                     yield rows
-                    held = []
+                    held, size = [], 0
                 held.append(batch)
+                size += batch.get_total_buffer_size()
         except pa.ArrowInvalid as error:
             raise self._explain(error, held) from error
         rows = self._rows(pa.Table.from_batches(held, reader.schema), is_last=True)
@@ -110,11 +149,12 @@ class _Parser:
             self._blocks,
             arrow_csv.ReadOptions(
                 column_names=names,
-                block_size=4 * CHARACTERS_PER_BLOCK,
+                block_size=64 * CHARACTERS_PER_BLOCK,  # only a limit: each read gives one block
                 use_threads=False,  # with threads, a misfit's number is unknown
             ),
             arrow_csv.ParseOptions(
                 delimiter=self._header.separator,
+                escape_char=self._escape or False,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=self._note_misfit,
@@ -125,7 +165,9 @@ class _Parser:
         )
 
     def _note_misfit(self, row: arrow_csv.InvalidRow) -> str:
-        self._misfits.append((row.number, row.text))
+        first, *more = row.text.strip().splitlines() or [""]  # they are kept, so they must be short
+        has_open_quote = more and '"' in row.text
+        self._misfits.append((row.number, first[:1000] + ('\n"' if has_open_quote else "")))
         self._misfit_count += not _is_blank(row.text)
         return "error" if self._misfit_count > max(HOPELESS_ROWS, 0.9 * row.number) else "skip"
 
@@ -184,6 +226,7 @@ class _Parser:
         return UserError(
             f"A quotation mark in line {line} of {self._file} is not closed on that line, "
             "so its field runs into the following ones."
+            + (f" {ESCAPE_ADVICE}" if self._blocks.has_escaped_quotes else "")
         )
 
     def _note_widths(self, fields: pa.Table) -> None:
@@ -223,6 +266,7 @@ class _Parser:
         return UserError(
             f"Most lines of {self._file} do not have the {len(self._header.names)} fields of its "
             f"header: {'; '.join(examples) or error}"
+            + (f" {ESCAPE_ADVICE}" if self._blocks.has_escaped_quotes else "")
         )
 
 

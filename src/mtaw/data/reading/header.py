@@ -1,10 +1,12 @@
 """Find where a table's rows begin, and what its columns are called."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mtaw.data.config import DataConfig
 from mtaw.data.reading.columns import Roles, find_roles, missing_roles, require_roles
+from mtaw.data.reading.files import LogFile
 
 SEARCHED_LINES = 50
 # Public logs that come without a header, by what a row looks like with commas between its fields.
@@ -14,9 +16,11 @@ KNOWN_LAYOUTS = {
 }
 _ADVICE = (
     " If it has no header, name all its columns in order, as in "
-    "--params 'data.column_names:[session_id,item_id,timestamp]'. Fields must be separated by "
-    "commas, semicolons, tabs or bars."
+    "--params 'data.column_names:[session_id,item_id,timestamp]'. If its fields are not "
+    "separated by commas, semicolons, tabs or bars, set data.separator."
 )
+
+Splittings = Mapping[str, Sequence[list[str]]]  # the first lines' fields, by possible separator
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,16 @@ class Header:
     roles: Roles
 
 
-def find_header(file: str, splittings: dict[str, list[list[str]]], config: DataConfig) -> Header:
-    """`splittings` holds the first lines' fields, for each separator that the file might use."""
-    candidates = [
-        Header(number, separator, names, find_roles(names, config.columns))
+def find_header(file: LogFile, splittings: Splittings, config: DataConfig) -> Header:
+    def candidate(number: int, separator: str, names: list[str]) -> Header:
+        roles = find_roles(
+            [*names, *(n for n in file.partitions if n not in names)], config.columns
+        )
+        return Header(number, separator, names, roles)
+
+    firsts = (candidate(1, separator, lines[0]) for separator, lines in splittings.items())
+    candidates = [first for first in firsts if not missing_roles(first.roles, config.columns)] or [
+        candidate(number, separator, names)
         for separator, lines in splittings.items()
         for number, names in enumerate(lines[:SEARCHED_LINES], start=1)
     ]
@@ -44,12 +54,15 @@ def find_header(file: str, splittings: dict[str, list[list[str]]], config: DataC
         ),
     )
     if missing_roles(header.roles, config.columns):
-        header = _without_header(splittings, config) or header
-    require_roles(file, header.names, header.roles, config.columns, _ADVICE)
+        layout = _layout_without_header(splittings, config)
+        header = candidate(0, *layout) if layout else header
+    require_roles(file.name, header.names, header.roles, config.columns, _ADVICE)
     return header
 
 
-def _without_header(splittings: dict[str, list[list[str]]], config: DataConfig) -> Header | None:
+def _layout_without_header(
+    splittings: Splittings, config: DataConfig
+) -> tuple[str, list[str]] | None:
     layouts = {".+": config.column_names} if config.column_names else KNOWN_LAYOUTS
     for pattern, names in layouts.items():
         for separator, lines in splittings.items():
@@ -60,5 +73,5 @@ def _without_header(splittings: dict[str, list[list[str]]], config: DataConfig) 
                 if len(fields) == len(names) and re.fullmatch(pattern, ",".join(fields))
             ]
             if len(fitting) > len(filled) / 2:
-                return Header(0, separator, names, find_roles(names, config.columns))
+                return separator, names
     return None

@@ -8,6 +8,7 @@ The event table has a row for each readable click:
     visitor     text, or NULL
     item        text
     event       its type, as text, or NULL
+    site        its shop or site, as text, or NULL
     time        nanoseconds since 1970, in UTC
     sequence    its order in the session, where the log has a column for that
     content     a hash of its fields, the unused ones too, by which duplicates are found
@@ -17,50 +18,48 @@ The event table has a row for each readable click:
 import codecs
 from functools import partial
 
+from mtaw.credentials import without_credentials
 from mtaw.data import engine
 from mtaw.data.account import Account, Removal
 from mtaw.data.config import DataConfig
+from mtaw.data.reading import doubts
 from mtaw.data.reading.events import REASONS, wanted_event_types
-from mtaw.data.reading.file_reader import ROWS_PER_FILE, Tally, read_file
-from mtaw.data.reading.files import find_logs, without_credentials
+from mtaw.data.reading.file_reader import ROWS_PER_FILE, read_files
+from mtaw.data.reading.files import LogFile
+from mtaw.data.reading.locations import find_logs
+from mtaw.data.reading.rows import BYTES_PER_BATCH
+from mtaw.data.reading.tally import Tally
 from mtaw.data.table import Table
-from mtaw.data.units import format_date
 from mtaw.errors import UserError
 
 
-def read_log(
-    location: str, config: DataConfig, *, needs_every_type: bool = True
-) -> tuple[Table, Account]:
+def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
     """The events of a file, a folder or a glob, and an account of the rows that gave none."""
     try:
         codecs.lookup(config.encoding)
     except LookupError as error:
         raise UserError(f"data.encoding: {error}") from error
     training, test, skipped = find_logs(location, config.test_path)
-    files = training + test
-    folder = engine.scratch_path(".parquet")
+    files, folder = training + test, engine.scratch_path(".parquet")
     folder.mkdir()
-    tallies = engine.current().map(partial(read_file, config, folder), [*enumerate(files)])
+    tasks = engine.current().map(partial(read_files, config, folder), _tasks(files))
+    tallies, tally = [of_file for task in tasks for of_file in task], Tally()
     if not any(of_file.rows for of_file in tallies[: len(training)]):
         raise UserError(
             f"{without_credentials(location)} is empty, or has no rows below its header."
         )
-    tally = Tally()
     for of_file in tallies:
         tally.add(of_file)
 
     account = Account(tally.rows)
-    first, last = files[0].name, files[-1].name
-    origin = first if len(files) == 1 else f"{len(files):,} files, {first} to {last}"
-    account.note(f"Read {tally.rows:,} rows from {origin}.")
-    if skipped:
-        account.note(f"Files not taken for logs: {len(skipped):,}, such as {skipped[:5]}.")
-    for note in [*(f"Columns: {columns}." for columns in tally.columns), *tally.notes[:5]]:
-        account.note(note)
-    _account_for_event_types(tally, config, account, needs_every_type)
+    _note_what_was_read(files, skipped, tally, account)
+    _check_event_types(tally, config, account)
+    doubts.require_suitable_columns(tally, config)
     for reason in filter(tally.dropped.get, REASONS):
         account.record(Removal(reason, tally.dropped[reason], tally.examples[reason]))
-    events = _settle_day_and_month(Table.from_scratch(folder), config.date_order, account)
+    events = doubts.settle_day_and_month(Table.from_scratch(folder), config.date_order, account)
+    events = doubts.without_stand_ins(events, tally, config, account)
+    doubts.require_ids_of_one_site(events, tally, config)
     if not test:
         return events, account
     for name, part in [("training", tallies[: len(training)]), ("test", tallies[len(training) :])]:
@@ -71,54 +70,44 @@ def read_log(
     return Table(f"SELECT *, {split} AS split FROM {events}"), account
 
 
-def _account_for_event_types(
-    tally: Tally, config: DataConfig, account: Account, needs_every_type: bool
+def _tasks(files: list[LogFile]) -> list[list[tuple[int, LogFile]]]:
+    """A large file is a task of its own, and small ones share one."""
+    tasks: list[list[tuple[int, LogFile]]] = []
+    size = 0
+    for number, file in enumerate(files):
+        if not tasks or (size := size + file.size) > BYTES_PER_BATCH:
+            tasks.append([])
+            size = file.size
+        tasks[-1].append((number, file))
+    return tasks
+
+
+def _note_what_was_read(
+    files: list[LogFile], skipped: list[str], tally: Tally, account: Account
 ) -> None:
+    first, last = files[0].name, files[-1].name
+    origin = first if len(files) == 1 else f"{len(files):,} files, {first} to {last}"
+    account.note(f"Read {tally.rows:,} rows from {origin}.")
+    if skipped:
+        account.note(f"Files not taken for logs: {len(skipped):,}, such as {skipped[:5]}.")
+    for roles in tally.roles[:10]:
+        account.note(f"Columns: {', '.join(f'{role} = {name!r}' for role, name in roles.items())}.")
+    for note in tally.notes[:5]:
+        account.note(note)
+
+
+def _check_event_types(tally: Tally, config: DataConfig, account: Account) -> None:
     wanted, present = wanted_event_types(config), {name.lower() for name in tally.event_types}
+    if wanted and not all("event" in roles for roles in tally.roles):
+        raise UserError(
+            "data.event_types needs a column of event types, and a file of the log has none. "
+            "Name it with data.columns.event or, except in an update, set data.event_types:null."
+        )
     for name in wanted:
-        if name not in present and (needs_every_type or present.isdisjoint(wanted)):
+        if name not in present and (config.require_event_types or present.isdisjoint(wanted)):
             found = sorted(present)[:20]
             raise UserError(f"data.event_types: the log has no event {name!r}, only {found}.")
     if len(present) > 1:
         counts = ", ".join(f"{name!r} {n:,}" for name, n in tally.event_types.most_common(10))
         chosen = ", ".join(wanted) or "all"
         account.note(f"Event types: {counts}. Counted as clicks (data.event_types): {chosen}.")
-
-
-def _settle_day_and_month(events: Table, order: str, account: Account) -> Table:
-    """A date such as 01/02/2024 was read both ways, for the whole log to decide between them."""
-    doubtful, only_by_day, only_by_month, either = Table(
-        f"""SELECT count(*), min(if(month_first IS NULL, row, NULL)),
-                   min(if(day_first IS NULL, row, NULL)),
-                   min(if(day_first <> month_first, row, NULL))
-            FROM {events} WHERE day_first IS NOT NULL OR month_first IS NOT NULL"""
-    ).first_row()
-    if not doubtful:
-        return events
-
-    def cite(row: int) -> str:
-        select = f"SELECT file, line, day_first, month_first FROM {events} WHERE row = {row}"
-        file, line, *readings = Table(select).first_row()
-        dates = " or ".join(format_date(time) for time in readings if time is not None)
-        return f"{file}, line {line}: {dates}"
-
-    if only_by_day is not None and only_by_month is not None:
-        raise UserError(
-            f"The log's times put the day first ({cite(only_by_day)}) and also the month first "
-            f"({cite(only_by_month)}). Write them all one way."
-        )
-    if order == "auto" and either is not None and only_by_day is None and only_by_month is None:
-        raise UserError(
-            f"Day and month cannot be told apart in the log's times ({cite(either)}). "
-            "Set data.date_order to day_first or month_first, or give data.time_format."
-        )
-    if only_by_day is None and only_by_month is None:
-        first = "month" if order == "month_first" else "day"
-    else:
-        first = "day" if only_by_month is None else "month"
-        account.settled["date_order"] = f"{first}_first"
-    account.note(f"Dates are read with the {first} first.")
-    return Table(
-        f"""SELECT row, file, line, session, visitor, item, event,
-                   coalesce(time, {first}_first) AS time, sequence, content FROM {events}"""
-    )

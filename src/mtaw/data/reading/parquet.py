@@ -7,22 +7,32 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mtaw.data.config import DataConfig
-from mtaw.data.reading.columns import find_roles, require_roles
 from mtaw.data.reading.files import LogFile
-from mtaw.data.reading.rows import ROWS_PER_BATCH, Rows
+from mtaw.data.reading.nested import with_roles
+from mtaw.data.reading.rows import BYTES_PER_BATCH, ROWS_PER_BATCH, Rows
+
+PROBED_ROWS = 64
 
 
 def read_parquet(file: LogFile, config: DataConfig) -> Iterator[Rows]:
-    with file.open() as stream:
-        # Parquet is read from its end, which a stream that is being unpacked cannot seek.
-        source = stream if stream.seekable() and not file.member else pa.py_buffer(stream.read())
-        parquet = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
+    return with_roles(file, _batches(file), config)
+
+
+def _batches(file: LogFile) -> Iterator[Rows]:
+    with file.open_seekable() as stream:
+        parquet = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
         # pandas saves its index, which would make every duplicate row look unique.
         names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_")]
         line = 1
-        for batch in parquet.iter_batches(ROWS_PER_BATCH, columns=names):
-            fields = pa.table(batch).flatten()
-            roles = find_roles(fields.column_names, config.columns)
-            require_roles(file.name, fields.column_names, roles, config.columns)
-            yield Rows(file.name, fields, roles, np.arange(line, line + len(fields)))
-            line += len(fields)
+        for batch in parquet.iter_batches(_batch_size(parquet), columns=names, use_threads=False):
+            yield Rows(file.name, pa.table(batch), {}, np.arange(line, line + len(batch)))
+            line += len(batch)
+
+
+def _batch_size(parquet: pq.ParquetFile) -> int:
+    """The file states only its encoded size, so its first rows are decoded for their own."""
+    count, groups = parquet.metadata.num_rows, range(parquet.num_row_groups)
+    row_bytes = sum(parquet.metadata.row_group(n).total_byte_size for n in groups) // max(1, count)
+    if count > 4 * PROBED_ROWS:
+        row_bytes = max(row_bytes, next(parquet.iter_batches(PROBED_ROWS)).nbytes // PROBED_ROWS)
+    return max(1, min(ROWS_PER_BATCH, BYTES_PER_BATCH // max(1, row_bytes)))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from mtaw.data.reading.columns import Roles
 
 ROWS_PER_BATCH = 100_000
+BYTES_PER_BATCH = 2**24
 MALFORMED = "lines that do not fit the format"
 CUT_OFF = "a cut-off last line"
 
@@ -24,7 +25,7 @@ class Rows:
     """A batch of a file's rows, in file order, with nothing converted yet."""
 
     file: str
-    fields: pa.Table
+    fields: pa.Table  # it may lack a role's column, if no row here has a value for it
     roles: Roles
     lines: np.ndarray  # where each row starts, counted from 1
     broken: list[BadRow] = field(default_factory=list)  # lines that gave no row
@@ -34,3 +35,8 @@ class Rows:
 def text_table(names: list[str], rows: list[list[str | None]]) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [[]] * len(names)
     return pa.table([pa.array(column, pa.string()) for column in columns], names)
+
+
+def bytes_of(texts: pa.Array) -> np.ndarray:
+    """A look at all the bytes at once often spares a far slower look at each value."""
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from mtaw.data.engine import literal
 from mtaw.data.reading.batch_sql import evaluate
+from mtaw.data.reading.columns import Roles
+from mtaw.data.reading.rows import bytes_of
 from mtaw.data.units import DAY, SECOND
 from mtaw.errors import UserError
 
@@ -26,6 +28,17 @@ _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*,? +)?"
 # The end of a clock, then a zone: its sign, hours and minutes.
 _ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) *(?:UTC|GMT|Z)?(?:([+-])(\d\d?):?(\d\d)?)?$"
 _MONTH_AND_DAY = r"(0?[1-9]|1[012])(0[1-9]|[12]\d|3[01])"
+_MONTH, _DAY, _HOUR = "(0[1-9]|1[012])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
+# Read as epoch times, these would lie in the 1970s or after 2030.
+_DATES_IN_DIGITS = {
+    r"^[34]\d{4}([.,]\d+)?$": "spreadsheet_days",
+    rf"^(19|20)\d\d{_MONTH}{_DAY}{_HOUR}$": "%Y%m%d%H",
+    rf"^[12]\d{_MONTH}{_DAY}$": "%y%m%d",
+    rf"^2\d{_MONTH}{_DAY}{_HOUR}[0-5]\d$": "%y%m%d%H%M",
+    rf"^[12]\d{_MONTH}{_DAY}{_HOUR}[0-5]\d[0-5]\d$": "%y%m%d%H%M%S",
+    rf"^[0-3]?\d{_MONTH}20[0-3]\d$": "%d%m%Y",
+    rf"^[01]?\d{_DAY}20[0-3]\d$": "%m%d%Y",
+}
 
 
 class Spelling(NamedTuple):
@@ -103,6 +116,8 @@ class TimeReader:
             in_utc = column.cast(pa.timestamp(column.type.unit))  # Arrow stores every zone so
             sql = "epoch_ns(time)" if column.type.unit == "ns" else _nanoseconds("time")
             return {"time": evaluate(sql, {"time": in_utc})} | doubtful
+        if (bytes_of(column) > 127).any():  # such as the narrow space before AM
+            column = pc.replace_substring_regex(column, r"\p{Zs}", " ")
         if not self._spellings and (texts := column.drop_null()):
             sample = texts[:: len(texts) // SAMPLED_TIMES + 1].to_pylist()
             self._spellings = _choose_spellings(sample, self._format, has_sessions)
@@ -113,6 +128,25 @@ class TimeReader:
             unread = pc.if_else(times.is_null(), column, None)
             doubtful = {name: _read(unread, ways) for name, ways in _DOUBTFUL_SPELLINGS.items()}
         return {"time": times} | doubtful
+
+
+def with_dates(times: pa.Array, dates: pa.Array, roles: Roles, time_format: str | None) -> pa.Array:
+    """A time that holds only the clock gets the date beside it."""
+    if not pa.types.is_string(times.type):
+        return times
+    is_clock = pc.match_substring_regex(times, r"^\d\d?:\d\d")
+    is_small = pc.match_substring_regex(times, r"^\d{1,8}([.,]\d+)?$")
+    if 2 * is_small.true_count > len(times) - times.null_count:
+        if not time_format:
+            time, date = roles["time"], roles["date"]
+            raise UserError(
+                f"The column {time!r} holds numbers such as {times.filter(is_small)[0].as_py()}, "
+                f"beside the dates in {date!r}. If they are a clock, give data.time_format for "
+                f"both, as in '%Y%m%d %H%M%S'. If they are not, set data.columns.time to {date}."
+            )
+        if " %H%M" in time_format:
+            is_clock, times = is_small, pc.utf8_lpad(times, 6 if "%S" in time_format else 4, "0")
+    return pc.if_else(is_clock, pc.binary_join_element_wise(dates, times, " "), times)
 
 
 def _read_clean_iso(texts: pa.Array) -> pa.Array | None:
@@ -173,8 +207,9 @@ def _format_of_numbers(sample: list[str], has_sessions: bool) -> str | None:
             return "%m%d"
         # Read as seconds, mmdd still sorts rightly: it misleads only where pauses end sessions.
         could_be = None if has_sessions else "%m%d"
-    elif _share(sample, r"^[34]\d{4}([.,]\d+)?$") > 0.98:
-        could_be = "spreadsheet_days"
+    else:
+        fitting = (name for form, name in _DATES_IN_DIGITS.items() if _share(sample, form) > 0.98)
+        could_be = next(fitting, None)
     if could_be:
         raise UserError(
             f"Times such as {sample[0]!r} could be seconds or dates. "

@@ -19,18 +19,9 @@ def locate_clicks(raw_folder: Path, config: DataConfig) -> dict[str, Any]:
     return asdict(source)
 
 
-def read_events(
-    source: dict[str, Any], config: DataConfig, *, needs_every_type: bool = True
-) -> tuple[Table, dict[str, Any]]:
+def read_events(source: dict[str, Any], config: DataConfig) -> tuple[Table, dict[str, Any]]:
     if source["kind"] == "published":
         events = read_published_split(*map(Path, source["files"]))
         return events, Account(len(events)).as_json()
-    events, account = read_log(
-        config.path or source["files"][0], config, needs_every_type=needs_every_type
-    )
+    events, account = read_log(config.path or source["files"][0], config)
     return events, account.as_json()
-
-
-def read_later_events(source: dict[str, Any], config: DataConfig) -> tuple[Table, dict[str, Any]]:
-    """A quiet night may lack some of the event types that the model was trained on."""
-    return read_events(source, config, needs_every_type=False)

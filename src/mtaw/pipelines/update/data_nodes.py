@@ -1,11 +1,12 @@
 """The folder's history and the newer log become one log, which is prepared as in a plain run."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from mtaw.data.account import Account
 from mtaw.data.augmentation import examples_of, require_examples
-from mtaw.data.cleaning import handle_duplicates
+from mtaw.data.cleaning import events_by_day, handle_duplicates
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Role
 from mtaw.data.history import as_events, as_history, union, window_of
@@ -29,7 +30,7 @@ def merge_with_history(
     events: Table, config: SessionsConfig, update: UpdateConfig
 ) -> tuple[Table, Json, Json]:
     """The events of both within the window, what the merge found, and the log's own account."""
-    from mtaw.evaluation.gate import check_times, enforce
+    from mtaw.evaluation.gate import Merge, check_merge, enforce
     from mtaw.serving import format_1
 
     manifest = read_manifest(update.folder)
@@ -46,7 +47,6 @@ def merge_with_history(
         stored = format_1.history_of(update.folder, complete_after, settings["days"])
     else:
         stored = Table.read(update.folder / HISTORY)
-    stored_count = len(stored)
     if complete_after is not None:
         stored = format_1.without_superseded(stored, given, complete_after)
 
@@ -55,21 +55,33 @@ def merge_with_history(
     of_log = Table(
         f"SELECT given_row AS row, is_new, time FROM {merged} WHERE given_row IS NOT NULL"
     )
-    of_log = account.keep(of_log, "is_new", removes="events that the model folder already has")
     reason = f"events before {format_date(start)}, outside the window (update.history_days)"
-    of_log = account.keep(of_log, f"time >= {start}", removes=reason)
-    merged = merged.where(f"time >= {start}")
-    strays = len(of_log.where(f"time >= {end}"))
-    checks = check_times(account.left, strays, stored_count, len(merged)) if account.left else []
-    (until,) = Table(f"SELECT coalesce(max(time), 0) FROM {of_log}").first_row()
+    new = account.keep(of_log, f"time >= {start}", removes=reason)
+    in_window = account.left
+    new = account.keep(new, "is_new", removes="events that the model folder already has")
+    (stored_until,) = Table(f"SELECT max(time) FROM {stored}").first_row()
+    days = list(events_by_day(merged.where(f"time BETWEEN {stored_until} AND {end}")))
+    found = Merge(
+        days=settings["days"],
+        in_window=in_window,
+        new_events=account.left,
+        strays=len(new.where(f"time >= {end}")),
+        stored=len(stored),
+        stored_kept=len(stored.where(f"time >= {start}")),
+        longest_pause=max((later - day for day, later in pairwise(days)), default=0),
+        has_session_ids=bool(len(given.where("session IS NOT NULL"))),
+        needs_session_ids=complete_after is None and not len(stored.where("session IS NULL")),
+    )
+    (until,) = Table(f"SELECT coalesce(max(time), 0) FROM {new}").first_row()
     merge = {
         "history": settings,
         "steps": steps,
         "new_events": account.left,
+        "old_events": found.stored_kept,
         "until": format_time(until)[:19],
-        "checks": enforce(checks, force=update.force),
+        "checks": enforce(check_merge(found) if len(given) else [], force=update.force),
     }
-    return as_events(merged), merge, account.as_json()
+    return as_events(merged.where(f"time >= {start}")), merge, account.as_json()
 
 
 def group_merged_events(events: Table, merge: Json, config: SessionsConfig) -> tuple[Table, Table]:

@@ -1,5 +1,6 @@
 """Score the model in use, continue it, and hold both the data and the new model to the gate."""
 
+import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from mtaw.models.base import Model
     from mtaw.serving.folder import ModelFolder
     from mtaw.training.storage import TrainedModel
+
+logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
@@ -50,11 +53,15 @@ def score_model_in_use(
     return lists, by_target, results | {"usual": usual}
 
 
-def check_new_data(results: Json, update: UpdateConfig) -> list[Json]:
+def check_new_data(results: Json, data: Json, merge: Json, update: UpdateConfig) -> list[Json]:
     from mtaw.evaluation import gate
 
     tonight = results["predictability"]
     checks = gate.check_data(tonight, results["usual"]) if tonight else []
+    moves, old_moves = data["test_examples"], data["train_examples"] - data["test_examples"]
+    checks.append(
+        gate.check_moves(moves, merge["new_events"], max(0, old_moves), merge["old_events"])
+    )
     return gate.enforce(checks, force=update.force)
 
 
@@ -73,6 +80,7 @@ def check_trial_update(
     validation = _examples_in(table, split.where("split = 'validation'"))[0].thinned(MAX_HELD_OUT)
     if not len(validation):
         return data_checks
+    logger.info("A trial update, which leaves out the latest new sessions for the gate")
     learnt, is_new = _examples_in(table, split.where("split = 'train'"))
     parent = _Parent.load(vocabulary, update, training)
     trial, _ = parent.continued(learnt, is_new, checkpoints / "trial.safetensors")

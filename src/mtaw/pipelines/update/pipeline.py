@@ -61,7 +61,7 @@ def _model_nodes() -> list[Node]:
         ),
         Node(
             model_nodes.check_new_data,
-            ["test_results", "params:update"],
+            ["test_results", "data_summary", "merge", "params:update"],
             "data_checks",
             name="check_new_data",
         ),

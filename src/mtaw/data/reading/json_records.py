@@ -1,0 +1,146 @@
+"""JSON Lines, and JSON arrays of objects. DuckDB parses them, a batch at a time.
+
+Every value is read as text, so that a long id keeps its digits and a key may mix types.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtaw.data.config import DataConfig
+from mtaw.data.engine import literal, local_connection
+from mtaw.data.reading.columns import could_play_a_role
+from mtaw.data.reading.files import LogFile
+from mtaw.data.reading.nested import with_roles
+from mtaw.data.reading.rows import BYTES_PER_BATCH, CUT_OFF, MALFORMED, BadRow, Rows
+from mtaw.errors import UserError
+
+MAX_RECORD_CHARACTERS = BYTES_PER_BATCH
+CHARACTERS_PER_BLOCK = 2**23
+MAX_PARTS = 250_000  # objects and lists in one record, each of which takes DuckDB memory
+RECORDS_PER_TASK = 5000  # DuckDB gives each chunk of a table to one thread
+MAX_DEPTH = 6
+MAX_UNUSED_KEYS = 60  # they only tell duplicate rows from real repeats
+
+
+def read_json(file: LogFile, config: DataConfig) -> Iterator[Rows]:
+    return with_roles(file, _parsed(file, config), config)
+
+
+def _parsed(file: LogFile, config: DataConfig) -> Iterator[Rows]:
+    with file.open_text(config.encoding) as text:
+        first = text.readline(MAX_RECORD_CHARACTERS).strip()
+        while not first and (line := text.readline(MAX_RECORD_CHARACTERS)):
+            first = line.strip()
+    is_document = first.startswith("[") or first == "{"
+    number = 1
+    with file.open_text(config.encoding) as text:
+        for records, is_cut in (_elements if is_document else _lines)(file.name, text):
+            yield _rows(file.name, records, number + np.arange(len(records)), is_cut, config)
+            number += len(records)
+
+
+def _lines(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
+    """Each batch, and whether its last line lacks its end."""
+    while block := text.read(CHARACTERS_PER_BLOCK):
+        block += (rest := text.readline(MAX_RECORD_CHARACTERS))
+        if len(rest) == MAX_RECORD_CHARACTERS:
+            raise _too_long(file)
+        end = "\n" if "\n" in block else "\r"
+        lines = pc.split_pattern(pa.array([block]), end).flatten()
+        yield (lines[:-1], False) if block.endswith(end) else (lines, True)
+
+
+def _elements(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
+    """An element's number stands for its line."""
+    with NamedTemporaryFile("w", encoding="utf-8") as plain:
+        shutil.copyfileobj(text, plain)
+        plain.flush()
+        options = f"format = 'auto', maximum_object_size = {MAX_RECORD_CHARACTERS}"
+        query = f"SELECT json::VARCHAR FROM read_json_objects({literal(plain.name)}, {options})"
+        try:
+            with local_connection().cursor() as cursor:
+                held, size = [], 0
+                for batch in cursor.sql(query).to_arrow_reader(32):  # each may be long
+                    held.append(batch.column(0))
+                    if (size := size + batch.nbytes) >= CHARACTERS_PER_BLOCK:
+                        yield pa.concat_arrays(held), False
+                        held, size = [], 0
+                if held:
+                    yield pa.concat_arrays(held), False
+        except (duckdb.Error, OSError) as error:
+            if "maximum_object_size" in str(error):
+                raise _too_long(file) from None
+            cause = str(error).splitlines()[0].replace(plain.name, file)
+            raise UserError(f"{file} is not whole JSON: {cause}") from None
+
+
+def _rows(
+    file: str, records: pa.Array, lines: np.ndarray, is_cut: bool, config: DataConfig
+) -> Rows:
+    records = pc.ascii_trim_whitespace(records)
+    long = records.filter(pc.greater(pc.binary_length(records), MAX_PARTS))
+    if any(text.count("{") + text.count("[") > MAX_PARTS for text in long.to_pylist()):
+        raise _too_long(file)
+    chunks = [
+        records[at : at + RECORDS_PER_TASK] for at in range(0, len(records), RECORDS_PER_TASK)
+    ]
+    table = pa.table({"record": pa.chunked_array(chunks, records.type)})
+
+    def query(select: str) -> pa.Table:
+        return local_connection().from_arrow(table).select(select).to_arrow_table()
+
+    is_object = "starts_with(record, '{') AND json_valid(record)"
+    is_sound = query(is_object).column(0).to_numpy()
+    broken = [
+        BadRow(int(lines[at]), CUT_OFF if is_cut and at == len(lines) - 1 else MALFORMED, text)
+        for at in np.flatnonzero(~is_sound & (pc.binary_length(records).to_numpy() > 0)).tolist()
+        for text in [records[at].as_py()[:200]]
+    ]
+    if not is_sound.all():
+        table = table.filter(is_sound)
+    try:
+        structure = _structure(table, config)
+    except RecursionError:
+        raise UserError(f"{file} is nested too deeply, from line {lines[0]} on.") from None
+    fields = pa.table({})
+    if structure:
+        parsed = query(f"json_transform(record, {literal(json.dumps(structure))})").column(0)
+        fields = pa.Table.from_struct_array(parsed)
+    elif len(table):
+        fields = pa.table({"": pa.nulls(len(table))})
+    return Rows(file, fields, {}, lines[is_sound], broken)
+
+
+def _structure(table: pa.Table, config: DataConfig) -> dict[str, Any] | None:
+    relation = local_connection().from_arrow(table)
+    ((shape,),) = relation.aggregate("json_group_structure(record::JSON)").fetchall()
+    unused_keys = iter(range(MAX_UNUSED_KEYS))
+
+    def as_text(part: Any, path: list[str]) -> Any:
+        """None for what is not worth reading."""
+        if isinstance(part, list):
+            return [inner] if (inner := as_text(part[0], path)) else None
+        if isinstance(part, dict):
+            # DuckDB refuses keys that differ only in letter case.
+            keys = {key.lower(): key for key in reversed(part) if key and len(path) < MAX_DEPTH}
+            members = {key: as_text(part[key], [*path, key]) for key in reversed(keys.values())}
+            return {key: member for key, member in members.items() if member}
+        is_wanted = could_play_a_role(path, config.columns) or {"key", "value"} & {*path}
+        return "VARCHAR" if is_wanted or next(unused_keys, None) is not None else None
+
+    return as_text(json.loads(shape), []) if len(table) else None
+
+
+def _too_long(file: str) -> UserError:
+    return UserError(
+        f"{file} has a line or an object of over {MAX_RECORD_CHARACTERS:,} characters, or "
+        f"{MAX_PARTS:,} objects and lists. Save it with an event, or a session, on each line."
+    )
