@@ -11,7 +11,7 @@ run: $(INSTALLED)
 	$(BIN)/kedro run
 
 test: $(WITH_EXTRAS)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -36,7 +36,7 @@ class Workload:
 
     def without_validation(self) -> tuple["Workload", Examples]:
         """The older sessions, and the latest ones."""
-        clicks, ends, lengths = vars(self.examples).values()
+        clicks, ends, lengths = self.examples.clicks, self.examples.ends, self.examples.lengths
         is_late = ends - lengths >= (1 - VALIDATION_SHARE) * len(clicks)
         first_late_click = (ends - lengths)[is_late][0]
         older = Examples(clicks[:first_late_click], ends[~is_late], lengths[~is_late])

@@ -1,6 +1,7 @@
 """The syntax of `--params` and `--params-file`."""
 
 import io
+import json
 import re
 from collections.abc import Iterable
 from typing import Any, BinaryIO
@@ -42,7 +43,8 @@ def parse_overrides(options: Iterable[str]) -> dict[str, Any]:
 
 def with_file(file: BinaryIO, overrides: dict[str, Any]) -> Any:
     """The parameters in a YAML file, read as Kedro reads its own. `overrides` win over them."""
-    text = file.read().decode("utf-8-sig")
+    content = file.read()
+    text = content.decode(json.detect_encoding(content))
     parameters = OmegaConf.load(io.StringIO(text))
     if not parameters or not OmegaConf.is_dict(parameters):
         raise UserError(f"{file.name} holds no parameters, such as `loss: {{gamma: 6}}`.")

@@ -4,6 +4,7 @@ Every value is read as text, so that a long id keeps its digits and a key may mi
 """
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from tempfile import NamedTemporaryFile
@@ -16,16 +17,16 @@ import pyarrow.compute as pc
 
 from mtaw.data.config import DataConfig
 from mtaw.data.engine import literal, local_connection
+from mtaw.data.reading.batch_sql import evaluate
 from mtaw.data.reading.columns import could_play_a_role
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.nested import with_roles
-from mtaw.data.reading.rows import BYTES_PER_BATCH, CUT_OFF, MALFORMED, BadRow, Rows
+from mtaw.data.reading.rows import BYTES_PER_BATCH, CUT_OFF, MALFORMED, ROWS_PER_BATCH, BadRow, Rows
 from mtaw.errors import UserError
 
 MAX_RECORD_CHARACTERS = BYTES_PER_BATCH
 CHARACTERS_PER_BLOCK = 2**23
 MAX_PARTS = 250_000  # objects and lists in one record, each of which takes DuckDB memory
-RECORDS_PER_TASK = 5000  # DuckDB gives each chunk of a table to one thread
 MAX_DEPTH = 6
 MAX_UNUSED_KEYS = 60  # they only tell duplicate rows from real repeats
 
@@ -36,12 +37,9 @@ def read_json(file: LogFile, config: DataConfig) -> Iterator[Rows]:
 
 def _parsed(file: LogFile, config: DataConfig) -> Iterator[Rows]:
     with file.open_text(config.encoding) as text:
-        first = text.readline(MAX_RECORD_CHARACTERS).strip()
-        while not first and (line := text.readline(MAX_RECORD_CHARACTERS)):
-            first = line.strip()
-    is_document = first.startswith("[") or first == "{"
+        is_document = re.match(r"\s*(\[|\{\s*\n)", text.read(1000))
     number = 1
-    with file.open_text(config.encoding) as text:
+    with file.open_text(config.encoding, newline="\n") as text:  # quicker than any line end
         for records, is_cut in (_elements if is_document else _lines)(file.name, text):
             yield _rows(file.name, records, number + np.arange(len(records)), is_cut, config)
             number += len(records)
@@ -55,7 +53,10 @@ def _lines(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
             raise _too_long(file)
         end = "\n" if "\n" in block else "\r"
         lines = pc.split_pattern(pa.array([block]), end).flatten()
-        yield (lines[:-1], False) if block.endswith(end) else (lines, True)
+        count = len(lines) - block.endswith(end)
+        for start in range(0, count, ROWS_PER_BATCH):
+            stop = min(start + ROWS_PER_BATCH, count)
+            yield lines[start:stop], stop == len(lines)
 
 
 def _elements(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
@@ -89,54 +90,52 @@ def _rows(
     long = records.filter(pc.greater(pc.binary_length(records), MAX_PARTS))
     if any(text.count("{") + text.count("[") > MAX_PARTS for text in long.to_pylist()):
         raise _too_long(file)
-    chunks = [
-        records[at : at + RECORDS_PER_TASK] for at in range(0, len(records), RECORDS_PER_TASK)
-    ]
-    table = pa.table({"record": pa.chunked_array(chunks, records.type)})
-
-    def query(select: str) -> pa.Table:
-        return local_connection().from_arrow(table).select(select).to_arrow_table()
-
-    is_object = "starts_with(record, '{') AND json_valid(record)"
-    is_sound = query(is_object).column(0).to_numpy()
+    is_sound = np.array(pc.and_(pc.starts_with(records, "{"), pc.ends_with(records, "}")))
+    if (shape := _shape(records.filter(is_sound))) is None:
+        is_sound &= np.asarray(evaluate("json_valid(record)", {"record": records}))
+        shape = _shape(records.filter(is_sound))
+    try:
+        structure = literal(
+            json.dumps(_as_text(json.loads(str(shape))[0], config) or {"(no keys)": "JSON"})
+        )
+    except RecursionError:
+        raise UserError(f"{file} is nested too deeply, from line {lines[0]} on.") from None
+    parsed = evaluate(
+        f"try(json_transform(record, {structure}))", {"record": records.filter(is_sound)}
+    )
+    is_sound[is_sound] = np.asarray(parsed.is_valid())
     broken = [
         BadRow(int(lines[at]), CUT_OFF if is_cut and at == len(lines) - 1 else MALFORMED, text)
         for at in np.flatnonzero(~is_sound & (pc.binary_length(records).to_numpy() > 0)).tolist()
         for text in [records[at].as_py()[:200]]
     ]
-    if not is_sound.all():
-        table = table.filter(is_sound)
-    try:
-        structure = _structure(table, config)
-    except RecursionError:
-        raise UserError(f"{file} is nested too deeply, from line {lines[0]} on.") from None
-    fields = pa.table({})
-    if structure:
-        parsed = query(f"json_transform(record, {literal(json.dumps(structure))})").column(0)
-        fields = pa.Table.from_struct_array(parsed)
-    elif len(table):
-        fields = pa.table({"": pa.nulls(len(table))})
+    fields = pa.Table.from_struct_array(parsed.drop_null()) if is_sound.any() else pa.table({})
     return Rows(file, fields, {}, lines[is_sound], broken)
 
 
-def _structure(table: pa.Table, config: DataConfig) -> dict[str, Any] | None:
-    relation = local_connection().from_arrow(table)
-    ((shape,),) = relation.aggregate("json_group_structure(record::JSON)").fetchall()
+def _shape(records: pa.Array) -> str | None:
+    """Every key that any of them has, or None if one is no JSON. As one array it is far quicker."""
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(records)], records), ",")[0].as_py()
+    query = local_connection().execute("SELECT try(json_structure(?))", [f"[{joined}]"])
+    return query.fetchall()[0][0]
+
+
+def _as_text(shape: Any, config: DataConfig) -> Any:
+    """The parts of the shape that are worth reading, each with the type of text."""
     unused_keys = iter(range(MAX_UNUSED_KEYS))
 
-    def as_text(part: Any, path: list[str]) -> Any:
-        """None for what is not worth reading."""
+    def pruned(part: Any, path: list[str]) -> Any:
         if isinstance(part, list):
-            return [inner] if (inner := as_text(part[0], path)) else None
+            return [inner] if (inner := pruned(part[0], path)) else None
         if isinstance(part, dict):
             # DuckDB refuses keys that differ only in letter case.
             keys = {key.lower(): key for key in reversed(part) if key and len(path) < MAX_DEPTH}
-            members = {key: as_text(part[key], [*path, key]) for key in reversed(keys.values())}
+            members = {key: pruned(part[key], [*path, key]) for key in reversed(keys.values())}
             return {key: member for key, member in members.items() if member}
         is_wanted = could_play_a_role(path, config.columns) or {"key", "value"} & {*path}
         return "VARCHAR" if is_wanted or next(unused_keys, None) is not None else None
 
-    return as_text(json.loads(shape), []) if len(table) else None
+    return pruned(shape, []) if isinstance(shape, dict) else None
 
 
 def _too_long(file: str) -> UserError:
