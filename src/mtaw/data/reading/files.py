@@ -84,10 +84,10 @@ class LogFile:
                 yield unpacked
 
     @contextmanager
-    def open_text(self, encoding: str, newline: str = "") -> Iterator[IO[str]]:
+    def open_text(self, encoding: str) -> Iterator[IO[str]]:
         """With its line ends as they are. The default encoding stands for any form of Unicode."""
         encoding = json.detect_encoding(self.start[:4]) if encoding == "utf-8" else encoding
-        with self.open() as stream, io.TextIOWrapper(stream, encoding, newline=newline) as text:
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
 
 

@@ -39,7 +39,7 @@ def _parsed(file: LogFile, config: DataConfig) -> Iterator[Rows]:
     with file.open_text(config.encoding) as text:
         is_document = re.match(r"\s*(\[|\{\s*\n)", text.read(1000))
     number = 1
-    with file.open_text(config.encoding, newline="\n") as text:  # quicker than any line end
+    with file.open_text(config.encoding) as text:
         for records, is_cut in (_elements if is_document else _lines)(file.name, text):
             yield _rows(file.name, records, number + np.arange(len(records)), is_cut, config)
             number += len(records)
