@@ -84,11 +84,12 @@ def local_spark():
 
 @pytest.fixture
 def messy_log(tmp_path):
-    """Two files, shuffled, with sessions by id and by gap, ties, duplicates, strays and junk."""
+    """Two files, shuffled, with sessions by id and by gap, a shared id, ties, duplicates, strays and junk."""
     rows = [
         (session if int(session[1:]) % 3 else "", f"u{int(session[1:]) % 7}", item, time - time % 2)
         for session, item, time in log_rows(random_sessions(0, count=300, items=250))
     ]
+    rows += [("s1", "stranger", item, START + 1001) for item in (1, 2)]
     rows += [*rows[:9], ("s1", "", 1, 0), ("s1", "", 1, "soon"), ("too", "short")]
     order = np.random.default_rng(0).permutation(len(rows))
     (tmp_path / "log").mkdir()

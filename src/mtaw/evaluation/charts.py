@@ -48,7 +48,7 @@ def model_comparison(metrics: dict[str, Any]) -> go.Figure:
 
 def running_figure(nights: list[dict[str, Any]]) -> go.Figure:
     """P@20 of the model in use on each update's new events, beside the baselines'."""
-    scored = [night for night in nights if night["examples"]]
+    scored = sorted((night for night in nights if night["examples"]), key=lambda n: n["until"])
     figure = go.Figure()
     for name in ("model", "popular", "recent_items"):
         x, y = [night["until"] for night in scored], [night["P@20"][name] for night in scored]

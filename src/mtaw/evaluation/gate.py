@@ -86,9 +86,13 @@ def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
     usual_known = usual["sessions_with_known_items"] / usual["sessions"]
     lead, usual_lead = Estimate(**tonight["lead"]), Estimate(**usual["lead"])
     surely = usual_lead.mean - usual_lead.critical_value() * usual_lead.standard_error
-    # A few sessions may agree by chance, so their spread counts as no less than the usual one.
-    least_error = usual_lead.standard_error * np.sqrt(usual_lead.sessions / max(1, lead.sessions))
+    limit = surely - (1 - USUAL_SHARE) * abs(surely)
+    # A few sessions may agree by chance, so their spread counts as no less than that at the limit.
+    variance_ratio = USUAL_SHARE * usual_lead.sessions / max(1, lead.sessions)
+    least_error = usual_lead.standard_error * np.sqrt(variance_ratio)
     lead = lead._replace(standard_error=max(lead.standard_error, least_error))
+    # A stale model keeps a little of its lead, and must not be locked out of its own cure.
+    keeps_some_lead = lead.mean >= limit / 2 > 0
     return [
         _check(
             bdtr(known, sessions, USUAL_SHARE * usual_known) >= FALSE_ALARMS,
@@ -97,7 +101,7 @@ def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
             "Is it another shop's log?",
         ),
         _check(
-            _at_most(lead) >= surely - (1 - USUAL_SHARE) * abs(surely),
+            keeps_some_lead or _at_most(lead) >= limit,
             f"Patterns: between known items, the model in use leads popular by "
             f"{_points(lead.mean)} in NDCG@20, where {_points(usual_lead.mean)} is usual.",
             "Are its item ids scrambled, or another shop's?",
