@@ -84,7 +84,7 @@ def local_spark():
 
 @pytest.fixture
 def messy_log(tmp_path):
-    """Two files, shuffled, with sessions by id and by gap, a shared id, ties, duplicates, strays and junk."""
+    """Two shuffled files: sessions by id and gap, a shared id, ties, duplicates, strays, junk."""
     rows = [
         (session if int(session[1:]) % 3 else "", f"u{int(session[1:]) % 7}", item, time - time % 2)
         for session, item, time in log_rows(random_sessions(0, count=300, items=250))

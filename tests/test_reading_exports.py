@@ -95,7 +95,8 @@ def test_a_stand_in_is_no_id_but_a_first_id_of_0_is_one(log):
 
 
 def test_session_ids_in_several_shops_need_a_decision(log):
-    write_log(log, [(1, "de", "a", START), (1, "fr", "b", START + 1)], "session,shop_id,item,time")
+    rows = [(1, "u", "de", "a", START), (1, "", "fr", "b", START + 1)]
+    write_log(log, rows, "session,user,shop_id,item,time")
     with pytest.raises(UserError, match=r"data\.columns\.site:shop_id"):
         read(log)
     assert sessions(log, columns=ColumnsConfig(site="shop_id")) == [["a"], ["b"]]
@@ -146,6 +147,8 @@ def test_columns_that_would_cost_most_rows_stop_the_run_and_name_better_ones(log
         ),
         ("time", "2024031310", {"time_format": "%Y%m%d%H"}, "2024-03-13 10"),
         ("time", "240313101112", {"time_format": "%y%m%d%H%M%S"}, "2024-03-13 10:11:12"),
+        ("time", "24-03-13", {"time_format": "%y-%m-%d"}, "2024-03-13"),
+        ("time", "638459355060000000", {"time_format": "dotnet_ticks"}, "2024-03-13 14:05:06"),
         ("time", "13032024", {"time_format": "%d%m%Y"}, "2024-03-13"),
     ],
 )
@@ -177,8 +180,36 @@ def test_a_list_of_items_is_their_clicks_in_any_format(log, form, has_times):
     assert sessions(log) == SESSIONS
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("[11, 12]", "[ 11\n 12]", "[11. 12.]", "['11' '12']", "('11', '12')", "{11,12}", "11|12"),
+        *("[np.int64(11), np.int64(12)]", '[\n "11",\n "12"\n]'),
+    ],
+)
+def test_a_list_in_a_cell_is_read_however_it_was_written(log, cell):
+    times = str([pd.Timestamp(START + second, unit="s", tz="UTC") for second in (0, 1)])
+    pd.DataFrame({"session": [1], "item_ids": cell, "time": times}).to_csv(log)
+    assert [(item, time.second) for _, item, time in events_of(log)] == [("11", 20), ("12", 21)]
+
+
+@pytest.mark.parametrize("cell", ["[0 1 ... 1999]", '[{"item_id": 11}]'])
+def test_text_that_is_no_whole_list_of_ids_is_refused(log, cell):
+    pd.DataFrame({"session": [1], "item": cell, "time": START}).to_csv(log)
+    with pytest.raises(UserError, match="objects, or a shortened list"):
+        read(log)
+
+
+def test_listed_events_keep_their_own_times(log):
+    events = [{"session": 1, "item": item, "ts": START - item} for item in (1, 2)]
+    assert sessions(write_json(log, [{"timestamp": START, "data": events}])) == [["2", "1"]]
+
+
 def test_an_id_in_brackets_is_no_list_and_lists_must_match(log):
-    assert sessions(write_log(log, log_rows([["[new] mug", "[x]"]]))) == [["[new] mug", "[x]"]]
+    ids = ["[new] mug", "[x]", "{550E8400-E29B}", "mug (red)"]
+    assert sessions(write_log(log, log_rows([ids]))) == [ids]
+    rows = [(1, '"[a 1, b]"', START), (1, "[c]", START + 1)]
+    assert sessions(write_log(log, rows)) == [["a 1", "b", "c"]]
     with pytest.raises(UserError, match="differ in length"):
         read(write_json(log, [{"session": 1, "item": [1, 2], "time": [START]}]))
 
@@ -252,7 +283,7 @@ EXPORTS = {
         segment_event(0, None, path="/"),
         segment_event(1, "Product Viewed", product_id="a", name="A", Name="A"),
         segment_event(2, "Product List Viewed", products=[{"product_id": "x"}]),
-        segment_event(3, "Order Completed", products=[{"product_id": "b"}, {"product_id": "c"}]),
+        segment_event(3, "Order Completed", products=[{"product_id": i, "sku": 1} for i in "bc"]),
     ],
 }  # fmt: skip
 
@@ -294,11 +325,14 @@ def test_hive_folders_are_columns(tmp_path, folders, save):
 
 
 @pytest.mark.parametrize("pattern", ["", "/*/*.parquet"])
-def test_a_delta_table_is_refused(tmp_path, pattern):
-    for folder in ("_delta_log", "day=1"):
-        (tmp_path / folder).mkdir()
-    FRAME.to_parquet(tmp_path / "day=1" / "removed.parquet")
-    with pytest.raises(UserError, match="Delta table"):
+@pytest.mark.parametrize(
+    ("kind", "marker"), [("Delta", "_delta_log/0.json"), ("Iceberg", "metadata/v1.metadata.json")]
+)
+def test_a_table_with_removed_files_is_refused(tmp_path, pattern, kind, marker):
+    for file in (tmp_path / marker, tmp_path / "data" / "removed.parquet"):
+        file.parent.mkdir()
+        FRAME.to_parquet(file)
+    with pytest.raises(UserError, match=f"table of {kind}"):
         read(f"{tmp_path}{pattern}")
 
 

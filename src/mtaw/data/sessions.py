@@ -111,6 +111,8 @@ def _number_by_id(events: Table, config: SessionsConfig, account: Account) -> Ta
     people = _people_who_share_an_id(events, doubtful, config.gap_seconds)
     if count := len(Table(f"SELECT DISTINCT session FROM {people}")):
         account.note(f"{count:,} session ids are shared by several visitors, and split by visitor.")
+    if sign_ins := len(doubtful) - count:
+        account.note(f"{sign_ins:,} sessions change their visitor once, as at a sign-in.")
     shared = Table(f"SELECT * FROM {events} SEMI JOIN {people} USING (session)")
     account.keep(
         shared, "visitor IS NOT NULL", removes="rows of a shared session id with no visitor"

@@ -37,6 +37,8 @@ def write_recommendations(
     """Returns a summary, with what was not known."""
     allow, block = allow_and_block(recommender, config)
     allowed, is_csv = recommender.allowed_items(allow, block), config.format == "csv"
+    if allowed is not None and not allowed.any():
+        raise UserError("The lists of items to allow and to block leave no item to recommend.")
     schema = pa.schema(
         {"session": pa.string(), "visitor": pa.string(), "last_click": pa.timestamp("us")}
         | {name: pa.string() if is_csv else pa.list_(kind) for name, kind in LISTS.items()}

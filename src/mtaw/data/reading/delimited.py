@@ -22,7 +22,7 @@ from mtaw.data.reading.tally import ESCAPE_ADVICE
 from mtaw.errors import UserError
 
 SEPARATORS = ",;\t|"
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "\\x01": "\x01"}
 ONE_SEPARATOR = "\x1f"  # stands in for one that Arrow cannot take, such as ::
 CHARACTERS_PER_BLOCK = 2**20  # also the longest row that is sure to be read
 MAX_HEADER_CHARACTERS = 100_000
@@ -208,10 +208,10 @@ class _Parser:
     def _require_closed_quotes(self, fields: pa.Table, row: int, line: int) -> None:
         """A stray quote would swallow all the rows up to the next one, and count as one row."""
         for name, column in zip(fields.column_names, fields.columns, strict=True):
-            counts = [
-                part.count(self._header.separator)
-                for part in column[row].as_py().strip().splitlines()
-            ]
+            text = column[row].as_py().strip()
+            if text[:1] + text[-1:] == "[]":  # a long list, wrapped or indented
+                continue
+            counts = [part.count(self._header.separator) for part in text.splitlines()]
             if (
                 len(counts) > 1
                 and (

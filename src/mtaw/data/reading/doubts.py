@@ -58,8 +58,10 @@ def require_ids_of_one_site(events: Table, tally: Tally, config: DataConfig) -> 
     """A session in two shops may be two people, or one on a marketplace."""
     if config.columns.site is not None or not (names := _columns(tally, "site")):
         return
-    doubtful = events.where("session IS NOT NULL AND visitor IS NULL")
-    shared = Table(f"SELECT session FROM {doubtful} GROUP BY session HAVING min(site) <> max(site)")
+    shared = Table(
+        f"""SELECT session FROM {events} WHERE session IS NOT NULL GROUP BY session
+            HAVING min(site) <> max(site) AND count(visitor) < count(*)"""
+    )
     if (session := Table(f"SELECT min(session) FROM {shared}").first_row()[0]) is not None:
         raise UserError(
             f"The session id {session!r} occurs under several values of {names[0]!r}. If each has "

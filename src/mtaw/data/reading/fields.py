@@ -21,7 +21,7 @@ NO_OWNER = [
     "00000000-0000-0000-0000-000000000000",
 ]
 # pandas writes 101 as 101.0 if a value is missing. Beyond 15 digits, it has lost some.
-_WHOLE_NUMBER, _ZERO_FRACTION = r"^-?(0|[1-9]\d*)([.,]0+)?$", r"^(-?\d{1,15})[.,]0+$"
+_WHOLE_NUMBER, _ZERO_FRACTION = r"^-?(0|[1-9]\d*)([.,]0*)?$", r"^(-?\d{1,15})[.,]0*$"
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$|^[1-9]\d{15,}\.0$"
 
 

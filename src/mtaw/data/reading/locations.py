@@ -4,7 +4,7 @@ import hashlib
 import re
 import zipfile
 from dataclasses import replace
-from glob import has_magic
+from glob import escape, has_magic
 from typing import Any
 
 import xxhash
@@ -24,12 +24,8 @@ _NOT_A_LOG = re.compile(
 )
 _TRAINING_NAME = re.compile(r"(?<![a-z])train(ing)?(set|data)?(?![a-z])", re.IGNORECASE)
 _TEST_NAME = re.compile(r"(?<![a-z])test(ing)?(set|data)?(?![a-z])", re.IGNORECASE)
-# Such a table's folder also holds files that were removed from it.
-_TABLE_FORMATS = {
-    "_delta_log": "Delta",
-    ".hoodie": "Hudi",
-    "../metadata/version-hint.text": "Iceberg",
-}
+# Such a table's folder also holds files that were removed from it. These mark one.
+_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json*": "Iceberg"}
 
 
 def find_logs(
@@ -119,10 +115,10 @@ def _stored_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
         logs, others = _logs_among(list(paths), shown)
         for root in {PARTITION_FOLDERS.sub("", paths[name].rpartition("/")[0]) for name in logs}:
             for marker, kind in _TABLE_FORMATS.items():
-                if filesystem.exists(f"{root}/{marker}"):
+                if filesystem.glob(f"{escape(re.sub('/(data|metadata)$', '', root))}/{marker}"):
                     raise UserError(
-                        f"{key}: {shown} is in a {kind} table, whose folder also holds files that "
-                        "were removed from it. Export the table to Parquet or CSV."
+                        f"{key}: {shown} is part of a table of {kind}, whose folder also holds "
+                        "files that were removed from it. Export the table to Parquet or CSV."
                     )
     sizes = {name: found[paths[name]]["size"] or 0 for name in logs}
     return [LogFile(filesystem, paths[name], name, sizes[name], location) for name in logs], others

@@ -8,18 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtaw.data.config import ColumnsConfig, DataConfig
-from mtaw.data.reading.batch_sql import evaluate
-from mtaw.data.reading.columns import Roles, could_play_a_role, find_roles, require_roles
+from mtaw.data.reading.columns import (
+    Roles,
+    could_play_a_role,
+    find_roles,
+    require_roles,
+    usual_role,
+)
 from mtaw.data.reading.fields import MAX_ID_CHARACTERS, hash_of_unused
 from mtaw.data.reading.files import LogFile
-from mtaw.data.reading.rows import BadRow, Rows, bytes_of
+from mtaw.data.reading.rows import BadRow, Rows
+from mtaw.data.reading.text_lists import as_lists
 from mtaw.errors import UserError
 
 # Of a row that came from a list with no times of its own: that list's length.
 LIST_LENGTH = "(items in the list)"
-_ELEMENT = r"""-?\d[\w.:+-]*|"(?:[^"\\]|\\.)*"|'[^']*'|null|None|nan"""
-# A list as JSON, pandas, NumPy or PostgreSQL writes it into a cell.
-_LIST_AS_TEXT = rf"^[\[{{]\s*(({_ELEMENT})[,\s]*)*[\]}}]$"
+_ADVICE = " Save it with an event, or a session, in each record; in pandas, with orient='records'."
 
 
 def with_roles(file: LogFile, batches: Iterator[Rows], config: DataConfig) -> Iterator[Rows]:
@@ -34,7 +38,7 @@ def with_roles(file: LogFile, batches: Iterator[Rows], config: DataConfig) -> It
         broken = broken or rows.broken
         yield replace(rows, roles=roles)
     if names.keys() - file.partitions:
-        require_roles(file.name, list(names), roles, config.columns)
+        require_roles(file.name, list(names), roles, config.columns, _ADVICE)
     elif broken:
         raise UserError(
             f"{file.name} is neither JSON Lines nor an array of objects. "
@@ -45,11 +49,11 @@ def with_roles(file: LogFile, batches: Iterator[Rows], config: DataConfig) -> It
 def with_listed_items(rows: Rows) -> Rows:
     """A row whose item is a list becomes a row for each. Its other lists must be as long."""
     name, fields = rows.roles.get("item"), rows.fields
-    if name not in fields.column_names or not _is_list(items := _as_lists(fields[name])):
+    if name not in fields.column_names or not _is_list(items := as_lists(fields[name], str(name))):
         return rows
     lengths, elements = _lengths(items), {}
     for other in set(rows.roles.values()) & set(fields.column_names):
-        if _is_list(lists := items if other == name else _as_lists(fields[other])):
+        if _is_list(lists := items if other == name else as_lists(fields[other], other)):
             if len(unequal := np.flatnonzero(_lengths(lists) != lengths)):
                 raise UserError(
                     f"In line {rows.lines[unequal[0]]} of {rows.file}, the lists in {name!r} and "
@@ -74,16 +78,21 @@ def _with_listed_events(rows: Rows, config: DataConfig) -> Rows:
         elements = {key: inner[key] for key in inner.column_names} | {
             key: column for key, column in named.items() if key in vars(columns).values()
         }
-        if "item" not in (of_elements := find_roles(list(elements), columns)):
+        outer = find_roles([other for other in fields.column_names if other != name], columns)
+        own, of_elements = outer.get("item", ""), find_roles(list(elements), columns)
+        namesake = own.rpartition(".")[2]
+        if not (listed := namesake if namesake in elements else of_elements.get("item")):
             continue
         lengths = _lengths(lists)
-        outer = find_roles([other for other in fields.column_names if other != name], columns)
-        if own := outer.get("item"):  # some kinds of event have one item, and others a list
+        if own:  # some kinds of event have one item, and others a list
             lacks_own = np.asarray(fields[own].is_null())
-            elements[own] = elements.pop(of_elements["item"])
+            others = {key: v for key, v in elements.items() if usual_role(key) != "item"}
+            elements = others | {own: elements[listed]}
             elements = {key: v.filter(lacks_own.repeat(lengths)) for key, v in elements.items()}
             lengths = lengths * lacks_own
         kept = {key for key in fields.column_names if could_play_a_role([key], columns)} - {name}
+        if "time" in of_elements:  # their own times outrank the record's, whatever its name
+            kept -= {key for key in kept if usual_role(key) == "time" and "date" not in key.lower()}
         rows = replace(rows, fields=fields.drop_columns(name))
         return _unnested(rows, lengths, elements, kept, has_times="time" in of_elements)
     return rows
@@ -106,7 +115,7 @@ def _unnested(
     for name, column in shared.items():
         if pa.types.is_string(column.type):  # or a long text would be copied for every element
             column = pc.utf8_slice_codeunits(column, 0, MAX_ID_CHARACTERS + 1)
-        if name not in elements or not (_is_list(column) or _is_list(_as_lists(column))):
+        if name not in elements or not (_is_list(column) or _is_list(as_lists(column, name))):
             columns[name] = column.take(parents)
     for name, values in elements.items():
         own, outer = values.take(places), columns.get(name)
@@ -148,22 +157,6 @@ def _values_by_key(name: str, pairs: pa.Array, columns: ColumnsConfig) -> dict[s
             places[parents[chosen]] = np.arange(len(chosen))
             found[key] = values.take(pa.array(places, mask=places < 0))
     return found
-
-
-def _as_lists(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Text in which some cells spell a list becomes lists. Any other column stays as it is."""
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        return column
-    if not any(((bytes_of(chunk) | 32) == ord("{")).any() for chunk in column.chunks):  # or "["
-        return column
-    is_list = pc.match_substring_regex(column, _LIST_AS_TEXT)
-    if not pc.any(is_list).as_py():
-        return column
-    quoted = _ELEMENT.replace("'", "''")
-    unquoted = "if(json_valid(e) AND e[1] = '\"', e::JSON->>'$', trim(e, '''\"'))"
-    elements = f"list_transform(regexp_extract_all(text, '{quoted}'), lambda e: {unquoted})"
-    sql = f"CASE WHEN is_list THEN {elements} WHEN text <> '' THEN [text] END"
-    return evaluate(sql, {"text": column, "is_list": is_list})
 
 
 def _is_list(column: pa.Array | pa.ChunkedArray) -> bool:

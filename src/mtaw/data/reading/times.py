@@ -21,6 +21,7 @@ NUMBER_FORMATS = {
     "seconds": (SECOND, 0),
     "milliseconds": (10**6, 0),
     "spreadsheet_days": (DAY, 25_569),
+    "dotnet_ticks": (100, 621_355_968_000_000_000),
 }
 
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
@@ -29,9 +30,10 @@ _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*,? +)?"
 _ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) *(?:UTC|GMT|Z)?(?:([+-])(\d\d?):?(\d\d)?)?$"
 _MONTH_AND_DAY = r"(0?[1-9]|1[012])(0[1-9]|[12]\d|3[01])"
 _MONTH, _DAY, _HOUR = "(0[1-9]|1[012])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
-# Read as epoch times, these would lie in the 1970s or after 2030.
+# Read as epoch times, these would lie before 1991 or after 2030.
 _DATES_IN_DIGITS = {
     r"^[34]\d{4}([.,]\d+)?$": "spreadsheet_days",
+    r"^6[34]\d{16}$": "dotnet_ticks",
     rf"^(19|20)\d\d{_MONTH}{_DAY}{_HOUR}$": "%Y%m%d%H",
     rf"^[12]\d{_MONTH}{_DAY}$": "%y%m%d",
     rf"^2\d{_MONTH}{_DAY}{_HOUR}[0-5]\d$": "%y%m%d%H%M",
@@ -172,6 +174,11 @@ def _read(texts: pa.Array, spellings: list[Spelling]) -> pa.Array:
 
 
 def _choose_spellings(sample: list[str], given: str | None, has_sessions: bool) -> list[Spelling]:
+    if not given and _share(sample, r"^\d\d-\d\d-\d\d\b") > 0.5:
+        raise UserError(
+            f"In times such as {sample[0]!r}, the year could be first or last. "
+            "Set data.time_format, for example to '%y-%m-%d %H:%M:%S'."
+        )
     time_format = given or _format_of_numbers(sample, has_sessions)
     if not time_format:  # the most frequent first, as it is tried on every row
         return sorted(_USUAL_SPELLINGS, key=lambda usual: -_share(sample, usual.looks_like))
