@@ -1,6 +1,7 @@
 """`kedro run --pipeline update`: what it learns, what it keeps, and what it inherits."""
 
 import json
+import shutil
 from itertools import pairwise
 
 import numpy as np
@@ -96,6 +97,13 @@ def test_the_same_log_twice_changes_nothing_and_no_id_is_readable(project, log, 
     assert "person-" not in stored
 
 
+def test_two_clicks_within_a_second_stay_two_across_logs(project, log):
+    rows = [(session, item, time + 0.25) for session, item, time in log_rows(["ab"] * 20)]
+    project.run(f"model.name:popular,data.path:{write_log(log, rows)}")
+    update(project, [rows[-1], (*rows[-1][:2], rows[-1][2] + 0.5)])
+    assert len(pd.read_parquet(project.latest / HISTORY)) == len(rows) + 1
+
+
 def test_the_running_figure_is_the_old_models_on_the_new_moves_alone(project, log):
     rows = log_rows(["abcd"] * 30)
     project.run(f"model.name:sequential_rules,data.path:{write_log(log, rows[:-2])}")
@@ -169,3 +177,18 @@ def test_a_format_1_folder_keeps_its_sessions_until_a_log_has_them(project):
         assert new.manifest["data"]["examples"] == moves + 1
         assert new.item_ids == [*old.item_ids, "new"]
     assert new.model.ranker.correction.tolist() == old.model.ranker.correction.tolist()
+
+
+def test_a_format_1_model_in_its_runs_place_hands_on_that_runs_settings(project):
+    data, version = project.folder / "data", "default/2026-01-01T00.00.00.000000Z"
+    shutil.copytree(STORED_FOLDER, data / "06_models" / version / "recommender")
+    settings = {"columns": {"item": "Artikel"}, "event_types": "buy"}
+    parameters = {"data": settings, "sessions": {"min_item_clicks": 5}, "prefixes": {}}
+    (data / "08_reporting" / version).mkdir(parents=True)
+    record = {"finished": True, "fingerprint": "", "parameters": parameters}
+    (data / "08_reporting" / version / "run.json").write_text(json.dumps(record))
+    later = read_manifest(STORED_FOLDER)["data"]["learnt_until"] // 10**9 + 1
+    clicks = [("a", "buy"), ("seen", "view"), ("bought", "buy")]
+    rows = [("s", item, later + place, kind) for place, (item, kind) in enumerate(clicks)]
+    new = update(project, rows, header="session,Artikel,time,event").load("recommender")
+    assert new.item_ids == [*Recommender.load(STORED_FOLDER).item_ids, "bought"]

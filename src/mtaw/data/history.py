@@ -17,9 +17,7 @@ from mtaw.data.table import Table
 from mtaw.data.units import DAY, SECOND
 
 COLUMNS = "session, visitor, item, event, time, sequence, log_start, log_row"
-# What tells that two logs mean the same event. Other columns may differ from export to export, and
-# so may the fractions of a second.
-_IDENTITY = f"coalesce(session, visitor), item, time - time % {SECOND}"
+_OWNER = "coalesce(session, visitor)"
 
 
 def as_history(events: Table, salt: str) -> Table:
@@ -38,13 +36,16 @@ def union(stored: Table, given: Table) -> Table:
 
     An event that one log has twice, as a log with coarse times may, stays twice.
     """
+    # Other columns may differ from export to export, and one may lack the fractions of a second.
+    have_fractions = all(len(log.where(f"time % {SECOND} <> 0")) for log in (stored, given))
+    identity = f"{_OWNER}, item, " + ("time" if have_fractions else f"time - time % {SECOND}")
 
     def numbered(history: Table, given_row: str) -> str:
-        copy = f"row_number() OVER (PARTITION BY {_IDENTITY} ORDER BY log_start, log_row)"
+        copy = f"row_number() OVER (PARTITION BY {identity} ORDER BY log_start, log_row)"
         return f"SELECT {COLUMNS}, {copy} AS copy, {given_row} AS of_given FROM {history}"
 
     both = f"{numbered(stored, 'CAST(NULL AS BIGINT)')} UNION ALL {numbered(given, 'log_row')}"
-    same = f"PARTITION BY {_IDENTITY}, copy"
+    same = f"PARTITION BY {identity}, copy"
     return Table(
         f"""SELECT {COLUMNS}, is_new, given_row FROM (
                 SELECT *, count(of_given) OVER ({same}) = count(*) OVER ({same}) AS is_new,
@@ -57,7 +58,7 @@ def union(stored: Table, given: Table) -> Table:
 
 def as_events(history: Table) -> Table:
     """With a `row`, as the event table has."""
-    order = f"log_start, log_row, {_IDENTITY}"
+    order = f"log_start, log_row, {_OWNER}, item, time"
     return Table(
         f"SELECT *, CAST(row_number() OVER (ORDER BY {order}) AS BIGINT) AS row FROM {history}"
     )
@@ -82,7 +83,7 @@ def in_history(events: Table, history: Table, salt: str) -> Table:
     """The `row` of each of these events that the history has."""
     hashed = as_history(events, salt)
     ours, theirs = (
-        Table(f"SELECT coalesce(session, visitor) AS owner, item, time, log_row FROM {table}")
+        Table(f"SELECT {_OWNER} AS owner, item, time, log_row FROM {table}")
         for table in (hashed, history)
     )
     return Table(

@@ -47,8 +47,10 @@ def cautions_about(headline: dict[str, Any] | None) -> list[str]:
             f"The test set is too small to trust: with {_size(headline)}, {metric} could be "
             f"anywhere from {low:.0f} to {high:.0f}."
         )
-    if rivals := [n for n, leads in headline["lead_over"].items() if leads[metric]["low"] <= 0]:
-        cautions.append(f"In {metric}, the model is not clearly better than {' or '.join(rivals)}.")
+    if unbeaten := [n for n, leads in headline["lead_over"].items() if leads[metric]["low"] <= 0]:
+        cautions.append(
+            f"In {metric}, the model is not clearly better than {' or '.join(unbeaten)}."
+        )
     if (share := headline["unknown_target_share"]) > MANY_UNKNOWN_TARGETS:
         cautions.append(
             f"{share:.0f}% of the moves go to items that the model does not know. "

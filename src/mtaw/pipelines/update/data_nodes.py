@@ -59,7 +59,9 @@ def merge_with_history(
     new = account.keep(of_log, f"time >= {start}", removes=reason)
     in_window = account.left
     new = account.keep(new, "is_new", removes="events that the model folder already has")
-    (stored_until,) = Table(f"SELECT max(time) FROM {stored}").first_row()
+    (stored_until,) = Table(
+        f"SELECT coalesce(max(time), {start}) FROM {stored} WHERE time < {end}"
+    ).first_row()
     days = list(events_by_day(merged.where(f"time BETWEEN {stored_until} AND {end}")))
     found = Merge(
         days=settings["days"],
