@@ -3,7 +3,13 @@
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from mtaw.data.config import ColumnsConfig, DataConfig, PrefixesConfig, SessionsConfig
+from mtaw.data.config import (
+    ColumnsConfig,
+    DataConfig,
+    PrefixesConfig,
+    SessionsConfig,
+    event_type_names,
+)
 from mtaw.errors import UserError
 
 if TYPE_CHECKING:
@@ -97,10 +103,6 @@ def _group_of(typed: dict[str, Any], group: str) -> dict[str, Any]:
 
 def _contradicts(group: str, key: str, value: Any, saved: Any) -> bool:
     if key == "event_types":
-        return _event_types(value) != _event_types(saved)
+        return set(event_type_names(value)) != set(event_type_names(saved))
     is_renamed_column = group == "data.columns" and saved is None  # the model found its own
     return value != saved and key not in FILE_FORMAT and not is_renamed_column
-
-
-def _event_types(types: str | list[str] | None) -> set[str]:
-    return {name.lower() for name in ([types] if isinstance(types, str) else types or [])}

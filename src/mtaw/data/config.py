@@ -53,6 +53,11 @@ class DataConfig:
     simulation: SimulationConfig | None = field(default_factory=SimulationConfig)
 
 
+def event_type_names(types: str | list[str] | None) -> list[str]:
+    """`data.event_types` as a list, in lower case."""
+    return [name.lower() for name in ([types] if isinstance(types, str) else types or [])]
+
+
 @dataclass(frozen=True)
 class SessionsConfig:
     by: Literal["auto", "id", "gap"] = "auto"

@@ -20,7 +20,7 @@ from mtaw.data.examples import Examples
 from mtaw.evaluation import protocol, second_stage
 from mtaw.evaluation.by_target import metrics_by_target
 from mtaw.evaluation.metrics import CUTOFFS, ranking_metrics
-from mtaw.evaluation.ranking import Ranking, top_items
+from mtaw.evaluation.ranking import Ranking
 from mtaw.evaluation.results import as_baseline
 from mtaw.files import code_digest, digest
 from mtaw.training.config import Recipe
@@ -119,10 +119,11 @@ class Cells:
             model = as_baseline(model, self.test)
             if ranker:
                 model = second_stage.with_ranker(model, ranker, self.before_test)
-            ranked = top_items(model, self.test, max(CUTOFFS))
+            ranking = Ranking(model)
+            ranked = ranking.lists(self.test, max(CUTOFFS)).items
             result = {
                 "test": ranking_metrics(ranked, self.test.targets, item_count),
-                "test_by_target": metrics_by_target(Ranking(model), self.test, ranked),
+                "test_by_target": metrics_by_target(ranking, self.test, ranked),
                 "parameters": sum(weight.numel() for weight in model.parameters()),
                 "recipe": asdict(recipe),
                 "file": path.name,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtaw.data.config import DataConfig
+from mtaw.data.config import DataConfig, event_type_names
 from mtaw.data.reading import fields as text
 from mtaw.data.reading.batch_sql import evaluate
 from mtaw.data.reading.columns import USUAL_NAMES
@@ -75,11 +75,6 @@ def convert(
     return Converted(events, dropped, _count_event_types(fields["event"]))
 
 
-def wanted_event_types(config: DataConfig) -> list[str]:
-    types = [config.event_types] if isinstance(config.event_types, str) else config.event_types
-    return [name.lower() for name in types or []]
-
-
 def _reasons(
     rows: Rows,
     fields: dict[str, pa.Array],
@@ -114,7 +109,7 @@ def _reasons(
 
 
 def _is_other_event(events: pa.Array, config: DataConfig) -> np.ndarray:
-    if not (wanted := wanted_event_types(config)):
+    if not (wanted := event_type_names(config.event_types)):
         return np.zeros(len(events), dtype=bool)
     return ~np.asarray(pc.is_in(pc.utf8_lower(events), pa.array(wanted)))
 

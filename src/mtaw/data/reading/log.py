@@ -21,9 +21,9 @@ from functools import partial
 from mtaw.credentials import without_credentials
 from mtaw.data import engine
 from mtaw.data.account import Account, Removal
-from mtaw.data.config import DataConfig
+from mtaw.data.config import DataConfig, event_type_names
 from mtaw.data.reading import doubts
-from mtaw.data.reading.events import REASONS, wanted_event_types
+from mtaw.data.reading.events import REASONS
 from mtaw.data.reading.file_reader import ROWS_PER_FILE, read_files
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.locations import find_logs
@@ -97,7 +97,8 @@ def _note_what_was_read(
 
 
 def _check_event_types(tally: Tally, config: DataConfig, account: Account) -> None:
-    wanted, present = wanted_event_types(config), {name.lower() for name in tally.event_types}
+    wanted = event_type_names(config.event_types)
+    present = {name.lower() for name in tally.event_types}
     if wanted and not all("event" in roles for roles in tally.roles):
         raise UserError(
             "data.event_types needs a column of event types, and a file of the log has none. "

@@ -12,7 +12,7 @@ from mtaw.data.units import format_time
 from mtaw.data.vocabulary import saved_vocabulary
 from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.summary import cautions_about
-from mtaw.pipelines.evaluation.nodes import common_metrics, lists_and_results
+from mtaw.pipelines.evaluation.nodes import common_metrics, score_saved_model
 from mtaw.serving.config import EvaluateConfig
 from mtaw.serving.manifest import HISTORY, read_item_ids, read_manifest
 
@@ -35,14 +35,10 @@ def select_examples(
 def rank_with_saved_model(
     test: Table, vocabulary: Table, events: Table, config: EvaluateConfig
 ) -> tuple[Table, Json, Json]:
-    """The baselines count the clicks that the model has learnt."""
-    from mtaw.evaluation.results import baselines
     from mtaw.serving.folder import ModelFolder
 
     saved = ModelFolder.load(config.folder)
-    name, held_out = saved.manifest["model"], HeldOut.from_tables(test, vocabulary, events)
-    others = baselines(saved.item_clicks)
-    return lists_and_results({name: saved.model}, others, name, held_out, config.k)
+    return score_saved_model(saved, HeldOut.from_tables(test, vocabulary, events), config.k)
 
 
 def measure(

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from mtaw.models.base import Model
+    from mtaw.serving.folder import ModelFolder
     from mtaw.training.storage import TrainedModel
 
 Json = dict[str, Any]
@@ -31,10 +32,18 @@ def rank_catalogue(
     models = {name: model.for_vocabulary(digest) for name, model in trained.items()}
     others = {m.config.name: m for m in (each.for_vocabulary(digest) for each in baselines)}
     held_out = HeldOut.from_tables(test, vocabulary, events)
-    return lists_and_results(models, others, delivery["delivered"], held_out)
+    return _lists_and_results(models, others, delivery["delivered"], held_out)
 
 
-def lists_and_results(
+def score_saved_model(saved: "ModelFolder", test: HeldOut, k: int = 20) -> tuple[Table, Json, Json]:
+    """The baselines count the clicks that the model has learnt."""
+    from mtaw.evaluation.results import baselines
+
+    name = saved.manifest["model"]
+    return _lists_and_results({name: saved.model}, baselines(saved.item_clicks), name, test, k)
+
+
+def _lists_and_results(
     models: dict[str, "Model"],
     baselines: dict[str, "Model"],
     subject: str,

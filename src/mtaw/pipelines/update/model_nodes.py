@@ -13,7 +13,7 @@ from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.metrics import CUTOFFS, example_scores
 from mtaw.evaluation.predictions import predictions_table
-from mtaw.pipelines.evaluation.nodes import lists_and_results
+from mtaw.pipelines.evaluation.nodes import score_saved_model
 from mtaw.serving.config import UpdateConfig
 from mtaw.training.config import Recipe, TrainingConfig
 from mtaw.training.history import SELECTION_METRIC, History
@@ -34,7 +34,6 @@ def score_model_in_use(
     test: Table, vocabulary: Table, events: Table, update: UpdateConfig
 ) -> tuple[Table, Json, Json]:
     """The running figure. Its results also say what is usual for this shop."""
-    from mtaw.evaluation.results import baselines
     from mtaw.serving import format_1
     from mtaw.serving.folder import ModelFolder
 
@@ -48,8 +47,7 @@ def score_model_in_use(
             "predictability": None,
         }
         return predictions_table({}, held_out.examples, []), {}, nothing | {"usual": usual}
-    name, others = old.manifest["model"], baselines(old.item_clicks)
-    lists, by_target, results = lists_and_results({name: old.model}, others, name, held_out)
+    lists, by_target, results = score_saved_model(old, held_out)
     return lists, by_target, results | {"usual": usual}
 
 
