@@ -11,7 +11,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from mtaw.data.engine import literal
+from mtaw.data.engines.engine import literal
 
 EVENTS_PER_DAY = 1_000_000
 EVENTS_PER_VISITOR = 20

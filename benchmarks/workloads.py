@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from mtaw.data.examples import Examples
-from mtaw.data.pickles import TEST_FILE, TRAINING_SESSIONS_FILE, read_sessions
+from mtaw.data.reading.pickles import TEST_FILE, TRAINING_SESSIONS_FILE, read_sessions
 from mtaw.models import build_model
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.config import ModelConfig

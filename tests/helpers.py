@@ -20,15 +20,15 @@ from kedro_viz.server import load_and_populate_data
 from playwright.sync_api import sync_playwright
 
 from mtaw import native
-from mtaw.data.augmentation import augment_prefixes
 from mtaw.data.config import DataConfig, PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
+from mtaw.data.preparation.augmentation import augment_prefixes
+from mtaw.data.preparation.sessions import extract_sessions, order_of
+from mtaw.data.preparation.split import filter_and_split
 from mtaw.data.reading.log import read_log
-from mtaw.data.sessions import extract_sessions, order_of
-from mtaw.data.split import filter_and_split
 from mtaw.data.vocabulary import item_ids
-from mtaw.overrides import parse_overrides
-from mtaw.parameters import parse_parameters
+from mtaw.project.overrides import parse_overrides
+from mtaw.project.parameters import parse_parameters
 from mtaw.training.batching import batches
 
 CHECKOUT = Path(__file__).parents[1]

@@ -12,10 +12,10 @@ import torch.nn.functional as F
 from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
-from mtaw.models.counts import clicks_by_session
-from mtaw.models.nextitnet import CausalConvolution
-from mtaw.models.s2_dhcn import line_graph
-from mtaw.models.session_graph import SessionGraphs
+from mtaw.models.layers.session_graph import SessionGraphs
+from mtaw.models.layers.sparse import clicks_by_session
+from mtaw.models.neural.nextitnet import CausalConvolution
+from mtaw.models.neural.s2_dhcn import line_graph
 from mtaw.training.config import LossConfig, TrainingConfig
 from mtaw.training.trainer import Trainer
 from tests.helpers import gradients_of, one_batch, random_sessions, scores_of

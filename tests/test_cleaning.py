@@ -3,7 +3,7 @@
 import pytest
 
 from mtaw.data.account import explain
-from mtaw.data.cleaning import main_period
+from mtaw.data.preparation.cleaning import main_period
 from mtaw.errors import UserError
 from tests.helpers import (
     START,

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from mtaw.data.config import DataConfig, DownloadConfig
-from mtaw.data.source import fetch_source
+from mtaw.data.reading.source import fetch_source
 from mtaw.errors import UserError
 from mtaw.files import file_digest
 from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split

@@ -10,7 +10,7 @@ import pytest
 from benchmarks import plain_pandas
 from benchmarks.generated_log import write_generated_log
 from mtaw.data.config import EngineConfig
-from mtaw.data.engine import running_on
+from mtaw.data.engines.engine import running_on
 from mtaw.errors import UserError
 from tests.conftest import new_project
 from tests.helpers import (

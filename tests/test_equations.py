@@ -12,9 +12,9 @@ from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
-from mtaw.models.layers import Dropout, L2Norm
+from mtaw.models.layers.regularisation import Dropout, L2Norm
 from mtaw.training.config import LossConfig, TrainingConfig
-from mtaw.training.loss import adaptive_weight_loss
+from mtaw.training.objectives import adaptive_weight_loss
 from mtaw.training.softmax import rivals_for, target_log_odds
 from mtaw.training.trainer import Trainer
 from tests.helpers import CPU, gradients_of, needs_kernels, one_batch, pairs, random_sessions

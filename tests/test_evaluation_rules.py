@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from mtaw import Recommender
+from mtaw.artifacts.folder import ModelFolder
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.metrics import ranking_metrics
@@ -12,7 +13,6 @@ from mtaw.evaluation.ranking import recommend, top_items
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
 from mtaw.models.top import top_k
-from mtaw.serving.folder import ModelFolder
 from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split
 
 ITEMS = 30

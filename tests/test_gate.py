@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from mtaw import UserError
+from mtaw.artifacts.manifest import WEIGHTS, read_manifest
 from mtaw.evaluation import gate
 from mtaw.evaluation.intervals import Estimate
-from mtaw.registry import ModelRegistry
-from mtaw.serving.manifest import WEIGHTS, read_manifest
+from mtaw.project.registry import ModelRegistry
 from tests.conftest import new_project
 from tests.helpers import Project, shop_rows, update, write_log
 

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from mtaw import native
-from mtaw.models.layers import MLP
+from mtaw.models.layers.regularisation import MLP
 from mtaw.training.softmax import rivals_for, target_log_odds
 from tests.helpers import CPU, needs_kernels
 

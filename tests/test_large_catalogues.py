@@ -9,10 +9,10 @@ from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
 from mtaw.training.config import MAX_EXACT_ITEMS, LossConfig, TrainingConfig
-from mtaw.training.sampling import SampledSoftmax, inclusion_probabilities
+from mtaw.training.negatives import SampledSoftmax, inclusion_probabilities
+from mtaw.training.optimizer import SQUARE_DECAY, RowUpdates
 from mtaw.training.softmax import rivals_for, target_log_odds
 from mtaw.training.trainer import Trainer
-from mtaw.training.updates import SQUARE_DECAY, RowUpdates
 from tests.helpers import CPU, needs_kernels, random_sessions
 
 CLICKS = 3000 // np.random.default_rng(0).permutation(np.arange(1, 301)) ** 2

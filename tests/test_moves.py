@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mtaw.data.examples import Examples
-from mtaw.data.steps import steps_of
+from mtaw.data.preparation.steps import steps_of
 from mtaw.errors import UserError
 from mtaw.evaluation import protocol
 from mtaw.evaluation.intervals import score_interval

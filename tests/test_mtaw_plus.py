@@ -14,7 +14,7 @@ from mtaw.evaluation.ranking import Ranking, recommend, top_items
 from mtaw.models import build_model, evidence
 from mtaw.models.candidates import candidates
 from mtaw.models.config import ModelConfig
-from mtaw.models.graph_start import smoothed_over_sessions
+from mtaw.models.mtaw_plus.graph_start import smoothed_over_sessions
 from mtaw.models.past_sessions import PastSessions
 from mtaw.models.questions import as_question
 from mtaw.models.reranked import Reranked

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from mtaw.errors import UserError
-from mtaw.overrides import parse_overrides, with_file
-from mtaw.parameters import parameter_keys, parse_parameters
+from mtaw.project.overrides import parse_overrides, with_file
+from mtaw.project.parameters import parameter_keys, parse_parameters
 from tests.helpers import CHECKOUT, shipped_recipes
 
 

@@ -16,8 +16,8 @@ import pytest
 from mtaw.data.config import ColumnsConfig
 from mtaw.data.reading.log import read_log
 from mtaw.errors import UserError
-from mtaw.overrides import parse_overrides
-from mtaw.parameters import parse_parameters
+from mtaw.project.overrides import parse_overrides
+from mtaw.project.parameters import parse_parameters
 from tests.helpers import (
     START,
     dropped,

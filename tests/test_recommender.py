@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from mtaw import Recommender, UserError
-from mtaw.serving.manifest import HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
+from mtaw.artifacts.manifest import HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
 from tests.helpers import STORED_FOLDER
 
 

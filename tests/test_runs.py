@@ -15,7 +15,7 @@ from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.evaluation.protocol import fit_model
 from mtaw.files import atomic_write, file_digest
-from mtaw.runs import RunVersions
+from mtaw.project.versions import RunVersions
 from mtaw.training.config import Recipe
 from tests.helpers import CHECKOUT, KEDRO, TINY, log_rows, random_sessions, write_log
 
@@ -93,7 +93,7 @@ def test_a_killed_run_resumes_and_gives_the_result_of_an_unbroken_one(project):
 def test_nothing_that_other_code_made_is_resumed_or_reused(tmp_path):
     shutil.copytree(CHECKOUT / "src", copy := tmp_path / "src", ignore=lambda *_: ["__pycache__"])
     code = """from mtaw.models.candidates import candidates
-from mtaw.parameters import parse_parameters
+from mtaw.project.parameters import parse_parameters
 from mtaw.study.cells import Examples, Recipe, Selections, protocol
 examples, recipe = Examples.from_sessions([[0, 1]]), Recipe()
 model = protocol.build_model(recipe.model, 2)
@@ -152,7 +152,8 @@ def test_no_room_on_the_disk_is_not_blamed_on_the_log(project, log, kilobytes):
 
 def test_ctrl_c_during_a_query_gives_the_usual_message(project):
     code = """from mtaw import __main__
-from mtaw.data import engine, sessions
+from mtaw.data.engines import engine
+from mtaw.data.preparation import sessions
 import os, signal, threading
 def endless(*_):
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()

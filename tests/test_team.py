@@ -14,7 +14,7 @@ from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.config import ModelConfig
 from mtaw.training.config import LossConfig, TrainingConfig
-from mtaw.training.team import joined_team
+from mtaw.training.distributed import joined_team
 from mtaw.training.trainer import Trainer
 from tests.helpers import TINY, gradients_of, random_sessions
 

@@ -26,7 +26,7 @@ def test_a_store_that_fails_loses_no_result(project):
 
 
 def test_a_missing_extra_is_named_before_any_work(project, monkeypatch):
-    monkeypatch.setattr("mtaw.tracking.find_spec", lambda _: None)
+    monkeypatch.setattr("mtaw.project.tracking.find_spec", lambda _: None)
     with pytest.raises(UserError, match=r"\[mlflow\]"):
         project.run(TINY, "mlflow.uri:sqlite:///mlflow.db")
     assert not (project.folder / "data").exists()

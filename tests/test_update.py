@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from mtaw import Recommender, UserError
-from mtaw.serving.format_1 import _read_sessions
-from mtaw.serving.manifest import HISTORY, ITEMS, read_manifest
+from mtaw.artifacts.history_migration import _read_sessions
+from mtaw.artifacts.manifest import HISTORY, ITEMS, read_manifest
 from tests.conftest import new_project
 from tests.helpers import START, STORED_FOLDER, grouped, log_rows, shop_rows, update, write_log
 

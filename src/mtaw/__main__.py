@@ -13,9 +13,9 @@ import click
 
 from mtaw import __version__
 from mtaw.errors import UserError
-from mtaw.listing import list_models
-from mtaw.registry import FOLDER, MODELS_LAYER, ModelRegistry
-from mtaw.runs import NAME_PATTERN
+from mtaw.project.listing import list_models
+from mtaw.project.registry import FOLDER, MODELS_LAYER, ModelRegistry
+from mtaw.project.versions import NAME_PATTERN
 
 PACKAGE = Path(__file__).parent
 # A wheel holds a copy; an editable install has the checkout's own.

@@ -19,8 +19,8 @@ from kedro.pipeline import Pipeline
 
 from mtaw.credentials import scrubbed
 from mtaw.errors import UserError, full_disk, is_interrupt
-from mtaw.overrides import parse_overrides, with_file, with_ids_as_written
-from mtaw.runs import kind_of_run
+from mtaw.project.overrides import parse_overrides, with_file, with_ids_as_written
+from mtaw.project.versions import kind_of_run
 
 RESUMES = "The same command resumes this run."
 
@@ -79,7 +79,7 @@ def run(context: click.Context, pipeline: str | None, pipelines: list[str], **op
     names = [pipeline, *pipelines] if pipeline else pipelines
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
         return _run(context, names, options)
-    from mtaw.training.team import joined_team  # torchrun started this process
+    from mtaw.training.distributed import joined_team  # torchrun started this process
     from mtaw.training.trainer import follow
 
     with joined_team() as team:

@@ -1,7 +1,7 @@
 """What the settings of all components share.
 
 Settings are standard dataclasses, so that the core runs where pydantic is not installed.
-`mtaw.parameters` checks their types and limits before a run.
+`mtaw.project.parameters` checks their types and limits before a run.
 """
 
 from dataclasses import field

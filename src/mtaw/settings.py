@@ -2,8 +2,8 @@
 
 import warnings
 
-from mtaw.context import ProjectContext
-from mtaw.hooks import RunHooks
+from mtaw.project.context import ProjectContext
+from mtaw.project.hooks import RunHooks
 
 # Kedro 1.7 calls functions that omegaconf 2.4 deprecates; users can do nothing about it.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import duckdb
 
-from mtaw.data import engine
+from mtaw.data.engines import engine
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mtaw.data.engine import scratch_path
-from mtaw.data.sessions import order_of
+from mtaw.data.engines.engine import scratch_path
+from mtaw.data.preparation.sessions import order_of
 from mtaw.data.table import Table
 from mtaw.files import digest
 

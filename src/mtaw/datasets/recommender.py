@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from mtaw.datasets.run import RunDataset
 
 if TYPE_CHECKING:
+    from mtaw.artifacts.folder import ModelFolder
     from mtaw.data.table import Table
-    from mtaw.serving.folder import ModelFolder
     from mtaw.serving.recommender import Recommender
 
 

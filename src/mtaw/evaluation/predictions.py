@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mtaw.data.engine import scratch_path
+from mtaw.data.engines.engine import scratch_path
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
 

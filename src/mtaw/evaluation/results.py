@@ -15,7 +15,7 @@ from mtaw.evaluation.ranking import Ranking
 from mtaw.models import build_model
 from mtaw.models.base import Model
 from mtaw.models.config import BASELINES, ModelConfig
-from mtaw.models.popular import Popular
+from mtaw.models.counting.popular import Popular
 
 
 def baselines(clicks: np.ndarray) -> dict[str, Model]:

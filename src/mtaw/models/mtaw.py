@@ -1,5 +1,5 @@
 """MTAW, from Ouyang et al., "Mining Interest Trends and Adaptively Assigning Sample Weight for
-Session-based Recommendation", SIGIR 2023. Eq. 7 is in `mtaw.training.loss`.
+Session-based Recommendation", SIGIR 2023. Eq. 7 is in `mtaw.training.objectives`.
 
 It departs from the paper in one way: the cosines of Eq. 6 are multiplied by `model.scale`.
 docs/method.md gives the reason, and our choices where the paper is silent.
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mtaw.models import fused
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.config import ModelConfig
-from mtaw.models.layers import MLP, Dropout, L2Norm
+from mtaw.models.layers.regularisation import MLP, Dropout, L2Norm
 from mtaw.models.prefixes import Prefixes
 
 

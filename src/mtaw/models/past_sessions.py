@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from mtaw.data.examples import Examples
-from mtaw.models.counts import take_the_saved_sizes
 from mtaw.models.evidence import Past
+from mtaw.models.layers.sparse import take_the_saved_sizes
 
 TREND_SPANS = (0.01, 0.05, 0.25)  # shares of the log over which a click fades to 1/e
 TRAITS = len(TREND_SPANS) + 2

@@ -13,7 +13,7 @@ from mtaw.data.examples import Examples
 from mtaw.models.base import Model, Scorer
 from mtaw.models.candidates import FEATURES, Parts, reranked_lists
 from mtaw.models.loops import as_array, as_layer
-from mtaw.models.mtaw_plus import MTAWPlus
+from mtaw.models.mtaw_plus.network import MTAWPlus
 from mtaw.models.past_sessions import PastSessions
 from mtaw.models.prefixes import Prefixes
 from mtaw.models.questions import compiled_scorer

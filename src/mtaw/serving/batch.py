@@ -14,7 +14,7 @@ import pyarrow.csv as pa_csv
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from mtaw.data.open_sessions import OpenSession
+from mtaw.data.preparation.open_sessions import OpenSession
 from mtaw.errors import UserError
 from mtaw.serving.config import RecommendConfig
 from mtaw.serving.item_lists import allow_and_block

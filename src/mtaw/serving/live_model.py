@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mtaw.artifacts.manifest import FILES, MANIFEST
 from mtaw.errors import UserError
-from mtaw.serving.manifest import FILES, MANIFEST
 from mtaw.serving.recommender import Recommendations, Recommender
 
 logger = logging.getLogger(__name__)

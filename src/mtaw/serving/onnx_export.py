@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mtaw.artifacts.folder import ModelFolder
 from mtaw.errors import UserError
 from mtaw.files import atomic_write
 from mtaw.models.mtaw import MTAW
 from mtaw.models.prefixes import Prefixes
-from mtaw.serving.folder import ModelFolder
 
 INPUTS = ["items", "lengths"]
 CHECKED_SESSIONS = 16

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mtaw.artifacts.folder import ModelFolder
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.evaluation.ranking import Ranking
@@ -18,7 +19,6 @@ from mtaw.models.mtaw import MTAW
 from mtaw.models.prefixes import Prefixes
 from mtaw.models.top import NO_ITEM
 from mtaw.serving.config import MAX_K, MAX_SESSION_CLICKS
-from mtaw.serving.folder import ModelFolder
 
 ItemIds = Iterable[str | int]
 

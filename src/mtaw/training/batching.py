@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mtaw.data.examples import Examples
 from mtaw.models.prefixes import PackedPrefixes, Prefixes
-from mtaw.training.team import Team
+from mtaw.training.distributed import Team
 
 # One more call of the encoder costs about as much as this many padded clicks.
 GROUP_COST_IN_CLICKS = 400

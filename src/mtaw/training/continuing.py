@@ -10,7 +10,7 @@ from torch import Tensor
 from mtaw.data.examples import Examples
 from mtaw.models import build_model
 from mtaw.models.base import Model, SoftmaxModel
-from mtaw.models.counts import clicks_by_session
+from mtaw.models.layers.sparse import clicks_by_session
 from mtaw.training.batching import choose_batch_size
 from mtaw.training.config import Recipe
 from mtaw.training.history import History

@@ -24,13 +24,13 @@ from mtaw.models.base import SoftmaxModel
 from mtaw.training import batching
 from mtaw.training.checkpoint import Checkpoint
 from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.training.distributed import Team, current_team
 from mtaw.training.hardware import choose_device, choose_precision, keep_freed_memory
 from mtaw.training.history import Epoch, History
-from mtaw.training.loss import adaptive_weight_loss, self_supervised_loss, with_repeats
-from mtaw.training.sampling import SampledSoftmax
+from mtaw.training.negatives import SampledSoftmax
+from mtaw.training.objectives import adaptive_weight_loss, self_supervised_loss, with_repeats
+from mtaw.training.optimizer import STEPS_BETWEEN_AVERAGES, Updates, gradients_by_row
 from mtaw.training.softmax import rivals_for, target_log_odds
-from mtaw.training.team import Team, current_team
-from mtaw.training.updates import STEPS_BETWEEN_AVERAGES, Updates, gradients_by_row
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtaw.data.config import DataConfig
-from mtaw.data.engine import literal, local_connection
+from mtaw.data.engines.engine import literal, local_connection
 from mtaw.data.reading.batch_sql import evaluate
 from mtaw.data.reading.columns import could_play_a_role
 from mtaw.data.reading.files import LogFile

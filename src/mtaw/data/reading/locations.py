@@ -12,7 +12,7 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from mtaw.credentials import without_credentials
-from mtaw.data.engine import scratch_path
+from mtaw.data.engines.engine import scratch_path
 from mtaw.data.reading.files import PARTITION_FOLDERS, LogFile, remote_errors
 from mtaw.errors import UserError
 from mtaw.files import digest

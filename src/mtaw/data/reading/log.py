@@ -19,9 +19,9 @@ import codecs
 from functools import partial
 
 from mtaw.credentials import without_credentials
-from mtaw.data import engine
 from mtaw.data.account import Account, Removal
 from mtaw.data.config import DataConfig, event_type_names
+from mtaw.data.engines import engine
 from mtaw.data.reading import doubts
 from mtaw.data.reading.events import REASONS
 from mtaw.data.reading.file_reader import ROWS_PER_FILE, read_files

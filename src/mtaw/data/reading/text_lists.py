@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtaw.data.engine import literal
+from mtaw.data.engines.engine import literal
 from mtaw.data.reading.batch_sql import evaluate
 from mtaw.data.reading.rows import bytes_of
 from mtaw.errors import UserError

@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.data.augmentation import augment_prefixes
+from mtaw.data.preparation.augmentation import augment_prefixes
 
 
 def create_pipeline() -> Pipeline:

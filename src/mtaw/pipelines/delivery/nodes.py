@@ -4,21 +4,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mtaw.data.augmentation import examples_of
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
-from mtaw.data.history import as_history, window_of
-from mtaw.data.sessions import is_published
-from mtaw.data.split import all_for_training
+from mtaw.data.preparation.augmentation import examples_of
+from mtaw.data.preparation.history import as_history, window_of
+from mtaw.data.preparation.sessions import is_published
+from mtaw.data.preparation.split import all_for_training
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.files import digest
-from mtaw.inheritance import preparation_of
-from mtaw.parameters import Parameters
+from mtaw.project.inheritance import preparation_of
+from mtaw.project.parameters import Parameters
 from mtaw.serving.config import HISTORY_DAYS
 
 if TYPE_CHECKING:
-    from mtaw.serving.folder import ModelFolder
+    from mtaw.artifacts.folder import ModelFolder
     from mtaw.training.storage import Tensors, TrainedModel
 
 Json = dict[str, Any]
@@ -117,7 +117,7 @@ def model_folder(
     metrics: Json,
     description: Json,
 ) -> "ModelFolder":
-    from mtaw.serving.folder import ModelFolder
+    from mtaw.artifacts.folder import ModelFolder
 
     ids, name = item_ids(vocabulary), metrics["delivered"]
     manifest = {

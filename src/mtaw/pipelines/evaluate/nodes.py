@@ -1,12 +1,13 @@
 from pathlib import Path
 from typing import Any
 
-from mtaw.data.augmentation import examples_of, require_examples
+from mtaw.artifacts.manifest import HISTORY, read_item_ids, read_manifest
 from mtaw.data.config import PrefixesConfig, SessionsConfig
-from mtaw.data.example_account import account_for_examples
-from mtaw.data.history import in_history
-from mtaw.data.split import all_for_testing
-from mtaw.data.steps import steps_of
+from mtaw.data.preparation.augmentation import examples_of, require_examples
+from mtaw.data.preparation.example_account import account_for_examples
+from mtaw.data.preparation.history import in_history
+from mtaw.data.preparation.split import all_for_testing
+from mtaw.data.preparation.steps import steps_of
 from mtaw.data.table import Table
 from mtaw.data.units import format_time
 from mtaw.data.vocabulary import saved_vocabulary
@@ -14,7 +15,6 @@ from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.summary import cautions_about
 from mtaw.pipelines.evaluation.nodes import common_metrics, score_saved_model
 from mtaw.serving.config import EvaluateConfig
-from mtaw.serving.manifest import HISTORY, read_item_ids, read_manifest
 
 Json = dict[str, Any]
 
@@ -35,7 +35,7 @@ def select_examples(
 def rank_with_saved_model(
     test: Table, vocabulary: Table, events: Table, config: EvaluateConfig
 ) -> tuple[Table, Json, Json]:
-    from mtaw.serving.folder import ModelFolder
+    from mtaw.artifacts.folder import ModelFolder
 
     saved = ModelFolder.load(config.folder)
     return score_saved_model(saved, HeldOut.from_tables(test, vocabulary, events), config.k)

@@ -1,20 +1,20 @@
 from typing import TYPE_CHECKING, Any
 
-from mtaw.data.example_account import account_for_examples
 from mtaw.data.examples import Examples
-from mtaw.data.steps import steps_of
+from mtaw.data.preparation.example_account import account_for_examples
+from mtaw.data.preparation.steps import steps_of
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.predictions import predictions_table
 from mtaw.evaluation.summary import cautions_about, convergence
-from mtaw.parameters import Parameters
+from mtaw.project.parameters import Parameters
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+    from mtaw.artifacts.folder import ModelFolder
     from mtaw.models.base import Model
-    from mtaw.serving.folder import ModelFolder
     from mtaw.training.storage import TrainedModel
 
 Json = dict[str, Any]

@@ -7,7 +7,7 @@ from mtaw.data.examples import Examples
 from mtaw.data.table import Table
 from mtaw.evaluation.held_out import all_item_ids
 from mtaw.evaluation.predictions import predictions_table
-from mtaw.parameters import Parameters
+from mtaw.project.parameters import Parameters
 from mtaw.study.plan import is_baseline
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import Any
 
 from mtaw.data.account import Account
 from mtaw.data.config import DataConfig
-from mtaw.data.published import read_published_split
 from mtaw.data.reading.log import read_log
-from mtaw.data.source import fetch_source
+from mtaw.data.reading.published import read_published_split
+from mtaw.data.reading.source import fetch_source
 from mtaw.data.table import Table
 
 logger = logging.getLogger(__name__)

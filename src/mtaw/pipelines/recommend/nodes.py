@@ -3,8 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from mtaw.data.config import SessionsConfig
-from mtaw.data.engine import scratch_path
-from mtaw.data.open_sessions import count_sessions, open_sessions
+from mtaw.data.engines.engine import scratch_path
+from mtaw.data.preparation.open_sessions import count_sessions, open_sessions
 from mtaw.data.table import Table
 from mtaw.pipelines.sessions.nodes import group_events
 from mtaw.serving.config import RecommendConfig

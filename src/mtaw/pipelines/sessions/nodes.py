@@ -1,8 +1,8 @@
 from typing import Any
 
 from mtaw.data.config import SessionsConfig
-from mtaw.data.sessions import extract_sessions
-from mtaw.data.split import filter_and_split
+from mtaw.data.preparation.sessions import extract_sessions
+from mtaw.data.preparation.split import filter_and_split
 from mtaw.data.table import Table
 
 

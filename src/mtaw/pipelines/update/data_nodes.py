@@ -4,22 +4,22 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from mtaw.artifacts.manifest import HISTORY, read_item_ids, read_manifest
 from mtaw.data.account import Account
-from mtaw.data.augmentation import examples_of, require_examples
-from mtaw.data.cleaning import events_by_day, handle_duplicates
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Role
-from mtaw.data.history import as_events, as_history, union, window_of
-from mtaw.data.selection import Selection
-from mtaw.data.sessions import extract_sessions, is_published, keep_usable_rows
-from mtaw.data.split import all_for_testing, all_for_training
-from mtaw.data.steps import choose_steps
+from mtaw.data.preparation.augmentation import examples_of, require_examples
+from mtaw.data.preparation.cleaning import events_by_day, handle_duplicates
+from mtaw.data.preparation.history import as_events, as_history, union, window_of
+from mtaw.data.preparation.selection import Selection
+from mtaw.data.preparation.sessions import extract_sessions, is_published, keep_usable_rows
+from mtaw.data.preparation.split import all_for_testing, all_for_training
+from mtaw.data.preparation.steps import choose_steps
 from mtaw.data.table import Table
 from mtaw.data.units import format_date, format_time
 from mtaw.data.vocabulary import in_saved_order, saved_vocabulary
 from mtaw.errors import UserError
 from mtaw.serving.config import HISTORY_DAYS, UpdateConfig
-from mtaw.serving.manifest import HISTORY, read_item_ids, read_manifest
 
 Json = dict[str, Any]
 

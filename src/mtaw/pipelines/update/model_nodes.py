@@ -19,8 +19,8 @@ from mtaw.training.config import Recipe, TrainingConfig
 from mtaw.training.history import SELECTION_METRIC, History
 
 if TYPE_CHECKING:
+    from mtaw.artifacts.folder import ModelFolder
     from mtaw.models.base import Model
-    from mtaw.serving.folder import ModelFolder
     from mtaw.training.storage import TrainedModel
 
 logger = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ def score_model_in_use(
     test: Table, vocabulary: Table, events: Table, update: UpdateConfig
 ) -> tuple[Table, Json, Json]:
     """The running figure. Its results also say what is usual for this shop."""
+    from mtaw.artifacts.folder import ModelFolder
     from mtaw.serving import format_1
-    from mtaw.serving.folder import ModelFolder
 
     old, held_out = ModelFolder.load(update.folder), HeldOut.from_tables(test, vocabulary, events)
     usual = old.manifest.get("predictability") or format_1.predictability_of(update.folder, old)
@@ -134,7 +134,7 @@ class _Parent:
 
     @classmethod
     def load(cls, vocabulary: Table, update: UpdateConfig, training: TrainingConfig) -> "_Parent":
-        from mtaw.serving.folder import ModelFolder
+        from mtaw.artifacts.folder import ModelFolder
 
         folder = ModelFolder.load(update.folder)
         known = {item: index for index, item in enumerate(folder.item_ids)}

@@ -3,23 +3,23 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from mtaw.data.example_account import account_for_examples
+from mtaw.artifacts.manifest import read_manifest
 from mtaw.data.examples import Examples
-from mtaw.data.history import COLUMNS
+from mtaw.data.preparation.example_account import account_for_examples
+from mtaw.data.preparation.history import COLUMNS
 from mtaw.data.table import Table
 from mtaw.evaluation.summary import cautions_about
-from mtaw.inheritance import preparation_of
 from mtaw.models.config import BASELINES
-from mtaw.parameters import Parameters
 from mtaw.pipelines.delivery.nodes import model_folder
 from mtaw.pipelines.evaluation.nodes import common_metrics
+from mtaw.project.inheritance import preparation_of
+from mtaw.project.parameters import Parameters
 from mtaw.serving.config import UpdateConfig
-from mtaw.serving.manifest import read_manifest
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from mtaw.serving.folder import ModelFolder
+    from mtaw.artifacts.folder import ModelFolder
     from mtaw.training.storage import TrainedModel
 
 Json = dict[str, Any]

@@ -1,0 +1,1 @@
+"""What is stored: tensor files, the model folder, its manifest and its migrations."""

@@ -1,0 +1,88 @@
+"""Where a run's clicks come from: the user's files, a download or the simulator."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from mtaw.credentials import scrubbed, without_credentials
+from mtaw.data.config import DataConfig, DownloadConfig, SimulationConfig
+from mtaw.data.reading.locations import log_digest
+from mtaw.data.reading.pickles import TEST_FILE, TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE
+from mtaw.errors import UserError
+from mtaw.files import atomic_write, digest, file_digest
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["log", "published"]
+    # A published split's training and test files, or the simulated log. Not `data.path` itself,
+    # which may hold a password.
+    files: list[str]
+    label: str
+
+
+def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
+    """Find the data, after downloading or simulating it into `raw_folder` if need be."""
+    if config.path:
+        shown = PurePosixPath(without_credentials(config.path)).name
+        return _published_split(config.path) or Source("log", [], f"the log {shown}")
+    if config.download:
+        origin = without_credentials(config.download.url)
+        source = _published_split(_download(config.download, raw_folder), origin)
+        if not source:
+            raise UserError(f"data.download.sha256 must name {TEST_FILE} and a training file.")
+        return source
+    from mtaw.data.simulation import simulate_shop_log  # loads pandas
+
+    path = raw_folder / f"simulated-shop-{source_digest(config)[:12]}.csv"
+    with atomic_write(path) as scratch:
+        simulate_shop_log(_simulation(config)).to_csv(scratch, index=False)
+    return Source("log", [str(path)], "a simulated shop log (no real visitors)")
+
+
+def source_digest(config: DataConfig) -> str:
+    """Changes whenever the data does. It downloads and simulates nothing."""
+    if config.test_path and (not config.path or _published_split(config.path)):
+        raise UserError("data.test_path needs a log of your own to train on, in data.path.")
+    if not config.path:
+        return digest(config.download.sha256 if config.download else asdict(_simulation(config)))
+    if published := _published_split(config.path):
+        return digest([file_digest(Path(file)) for file in published.files])
+    test = config.test_path and log_digest(config.test_path, "data.test_path")
+    return digest([log_digest(config.path, "data.path"), test])
+
+
+def _simulation(config: DataConfig) -> SimulationConfig:
+    if not config.simulation:
+        raise UserError("This preset needs your copy of its log: add --params data.path:<the log>.")
+    return config.simulation
+
+
+def _published_split(location: str | Path, origin: str | None = None) -> Source | None:
+    if "://" in str(location):
+        return None
+    folder = Path(location).expanduser().absolute()
+    # The examples come first: they say outright what the sessions only imply.
+    for name in (TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE):
+        files = [folder / name, folder / TEST_FILE]
+        if all(file.is_file() for file in files):
+            label = f"the published split in {origin or folder.name}"
+            return Source("published", [str(file) for file in files], label)
+    return None
+
+
+def _download(config: DownloadConfig, raw_folder: Path) -> Path:
+    import pooch  # slow to import, and only downloads need it
+
+    pooch.get_logger().setLevel("WARNING")  # it would print the URL, with any password
+    url, mark, query = config.url.partition("?")
+    folder = raw_folder / f"published-{digest(config.sha256)[:12]}"
+    for name, sha256 in config.sha256.items():
+        address = f"{url.rstrip('/')}/{name}{mark}{query}"
+        try:
+            pooch.retrieve(address, f"sha256:{sha256}", name, folder, progressbar=True)
+        except (OSError, ValueError) as error:  # pooch raises ValueError for a wrong checksum
+            cause = scrubbed(f"Could not download {address}: {error}", address)
+            advice = "If you have the files, set data.path to their folder."
+            raise UserError(f"{cause}\n{advice}") from None
+    return folder

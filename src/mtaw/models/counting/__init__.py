@@ -1,0 +1,1 @@
+"""The baselines that only count clicks, one in each file."""

@@ -1,0 +1,36 @@
+"""Sequential rules, from Ludewig and Jannach, "Evaluation of Session-based Recommendation
+Algorithms", UMUAI 2018: what followed the last click in training, each time by 1 / its distance.
+
+Deviations: an item keeps its `model.neighbours` best rules, and popular items fill up the list.
+"""
+
+from torch import Tensor
+
+from mtaw.data.examples import Examples
+from mtaw.models.config import ModelConfig
+from mtaw.models.counting.popular import Popular
+from mtaw.models.layers.sparse import SparseRows, transitions
+from mtaw.models.prefixes import Prefixes
+
+
+class LastClickRules(Popular):
+    """Scores are the last click's row of a sparse matrix."""
+
+    def __init__(self, config: ModelConfig, item_count: int) -> None:
+        super().__init__(config, item_count)
+        self.rules = SparseRows(item_count)
+
+    @property
+    def window(self) -> int:
+        return 1
+
+    def promote(self, scores: Tensor, prefixes: Prefixes) -> None:
+        rows, items, weights = self.rules(prefixes.items[:, 0])
+        scores[rows, items] = weights
+
+
+class SequentialRules(LastClickRules):
+    def fit(self, examples: Examples) -> None:
+        super().fit(examples)
+        weights = [1 / distance for distance in range(1, self.config.reach + 1)]
+        self.rules.hold(transitions(examples, self.item_count, weights), self.config.neighbours)

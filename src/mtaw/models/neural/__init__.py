@@ -1,0 +1,1 @@
+"""The neural baselines, one in each file."""

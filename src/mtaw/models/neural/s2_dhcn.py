@@ -1,0 +1,116 @@
+"""S²-DHCN, from Xia et al., "Self-Supervised Hypergraph Convolutional Networks for Session-based
+Recommendation", AAAI 2021. Its self-supervised loss is in `mtaw.training.objectives`.
+
+As in the authors' code, the line graph joins the prefixes of one training batch. It serves the
+self-supervised task alone, so no score depends on a batch.
+
+Deviations:
+- The readout sums the clicks' own vectors, and positions only steer its attention, as in that code.
+- The items' embeddings may have dropout, and every linear layer has a bias.
+
+Shapes: B prefixes, S training sessions, N items, d dimensions.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mtaw.data.examples import Examples
+from mtaw.models.base import SoftmaxModel
+from mtaw.models.config import ModelConfig
+from mtaw.models.layers.attention import PositionalReadout, embedding
+from mtaw.models.layers.regularisation import Dropout
+from mtaw.models.layers.sparse import SparseRows, clicks_by_session, ranges
+from mtaw.models.prefixes import Prefixes
+
+
+class Hypergraph(nn.Module):
+    """Each training session is a hyperedge. A layer averages items into sessions, and back."""
+
+    def __init__(self, item_count: int, layers: int) -> None:
+        super().__init__()
+        self.layers, self.items_of, self.sessions_of = layers, SparseRows(), SparseRows(item_count)
+
+    def forward(self, table: Tensor) -> Tensor:
+        """[N, d]: the mean of the table and of each layer's output."""
+        total = table.clone()
+        for _ in range(self.layers):
+            for rows in (self.items_of, self.sessions_of):
+                table = rows.times(table)
+            total += table
+        return total.div_(self.layers + 1)
+
+
+class Convolve(torch.autograd.Function):
+    """A layer's matrix is symmetric once its rows are multiplied by the items' degrees, so the
+    backward pass is the forward one.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, graph: Hypergraph) -> Tensor:
+        ctx.graph = graph
+        return graph(table.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        degrees = ctx.graph.sessions_of.starts.diff().clamp(min=1)[:, None]
+        return ctx.graph(gradient.to_dense() / degrees).mul_(degrees), None
+
+
+def line_graph(groups: Sequence[Prefixes]) -> Tensor:
+    """[B, B], sparse: the Jaccard similarities of the prefixes, with rows that sum to 1."""
+    items = torch.cat([prefixes.items[prefixes.is_click()] for prefixes in groups])
+    lengths = torch.cat([prefixes.lengths for prefixes in groups])
+    count = len(lengths)
+    members = (items * count + torch.repeat_interleave(lengths)).unique()  # by item, then prefix
+    items, rows = members // count, members % count
+    firsts, stops = (torch.searchsorted(items, items, right=right) for right in (False, True))
+    left, right = ranges(firsts, stops)  # each member, with all that share its item
+    pairs, shared = (rows[left] * count + rows[right]).unique(return_counts=True)
+    ends, sizes = torch.stack([pairs // count, pairs % count]), torch.bincount(rows)
+    jaccard = shared / (sizes[ends].sum(dim=0) - shared)
+    weights = jaccard / torch.bincount(ends[0], jaccard)[ends[0]]
+    return torch.sparse_coo_tensor(
+        ends, weights, (count, count), is_coalesced=True, check_invariants=False
+    )
+
+
+class S2DHCN(SoftmaxModel):
+    mixes_the_item_table = True
+
+    def __init__(self, config: ModelConfig, item_count: int) -> None:
+        super().__init__(config, item_count)
+        self.items = embedding(item_count, config.dimension)
+        self.hypergraph = Hypergraph(item_count, config.layers)
+        self.readout = PositionalReadout(config)
+        self.input_dropout = Dropout(config.input_dropout)
+
+    def fit(self, examples: Examples) -> None:
+        super().fit(examples)
+        present = clicks_by_session(examples, self.item_count).sign()
+        graph = self.hypergraph
+        for rows, matrix in [(graph.items_of, present), (graph.sessions_of, present.T)]:
+            rows.hold(matrix / matrix.sum(axis=1).clip(min=1)[:, None])
+
+    def refresh(self) -> None:
+        self._convolved = Convolve.apply(self.items.weight, self.hypergraph)
+
+    def item_vectors(self, items: Tensor | None = None) -> Tensor:
+        if items is None:
+            return self._convolved
+        return F.embedding(items, self._convolved, sparse=True)
+
+    def session_vectors(self, prefixes: Prefixes) -> Tensor:
+        """The hypergraph channel."""
+        return self.readout(self.input_dropout(self.item_vectors(prefixes.items)), prefixes)
+
+    def second_view(self, groups: Sequence[Prefixes]) -> Tensor:
+        """The line graph channel."""
+        layers = [torch.cat([p.mean(self.items(p.items)).squeeze(1) for p in groups])]
+        graph = line_graph(groups)
+        for _ in range(self.config.layers):
+            layers.append(torch.sparse.mm(graph, layers[-1]))
+        return torch.stack(layers).mean(dim=0)

@@ -1,0 +1,108 @@
+"""The data settings that a model folder records, and that its updates and evaluations inherit."""
+
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+from mtaw.data.config import (
+    ColumnsConfig,
+    DataConfig,
+    PrefixesConfig,
+    SessionsConfig,
+    event_type_names,
+)
+from mtaw.errors import UserError
+
+if TYPE_CHECKING:
+    from mtaw.project.parameters import Parameters
+
+# A newer export may be saved in another way, and still mean the same.
+FILE_FORMAT = (
+    "separator",
+    "escape",
+    "zero_is_no_id",
+    "column_names",
+    "time_format",
+    "date_order",
+    "encoding",
+    "max_unreadable_share",
+)
+# These choose a part of one particular log.
+OF_ONE_LOG = ("max_id", "test_share", "test_seconds", "validation_share")
+
+Preparation = dict[str, dict[str, Any]]  # the settings by group, such as `data.columns`
+
+
+def preparation_of(
+    data: DataConfig, sessions: SessionsConfig, prefixes: PrefixesConfig
+) -> Preparation:
+    """It holds no path, which could hold a password."""
+    of_sessions = asdict(sessions) | {"min_item_clicks": sessions.fewest_item_clicks}
+    return {
+        "data": {key: getattr(data, key) for key in ("event_types", "item_lists", *FILE_FORMAT)},
+        "data.columns": asdict(data.columns),
+        "sessions": {key: value for key, value in of_sessions.items() if key not in OF_ONE_LOG},
+        "prefixes": asdict(prefixes),
+    }
+
+
+def preparation_in_run(record: dict[str, Any] | None) -> Preparation:
+    """For a format 1 folder, which records none, from its `run.json`.
+
+    Its filter of rare items was then the default, so it is not handed on.
+    """
+    if not record:
+        return {}
+    data, sessions, prefixes = (
+        record["parameters"][key] for key in ("data", "sessions", "prefixes")
+    )
+    data = data | {"columns": ColumnsConfig(**data["columns"])}
+    saved = preparation_of(
+        DataConfig(**data), SessionsConfig(**sessions), PrefixesConfig(**prefixes)
+    )
+    del saved["sessions"]["min_item_clicks"]
+    return saved
+
+
+def inherit(
+    parameters: "Parameters", model: Preparation, typed: dict[str, Any], *, strict: bool
+) -> "Parameters":
+    """With the model's value for each setting that the user has left alone.
+
+    `typed` are the parameters of this command. If `strict`, the user may not contradict the model.
+    """
+    current = preparation_of(parameters.data, parameters.sessions, parameters.prefixes)
+    defaults = preparation_of(DataConfig(), SessionsConfig(), PrefixesConfig())
+    inherited: Preparation = {group: {} for group in current}
+    contradictions = []
+    for group, settings in model.items():
+        for key, saved in settings.items():
+            value = current[group][key]
+            if value == defaults[group][key] and key not in _group_of(typed, group):
+                inherited[group][key] = saved
+            elif strict and _contradicts(group, key, value, saved):
+                contradictions.append(f"{group}.{key} is {value!r}, but the model's is {saved!r}.")
+    if contradictions:
+        advice = "An update inherits the model's settings. Leave these out, or train anew."
+        raise UserError("\n".join([*contradictions, advice]))
+    columns: ColumnsConfig = replace(parameters.data.columns, **inherited["data.columns"])
+    # A quiet night may lack some of the event types that the model was trained on.
+    inherited["data"]["require_event_types"] = False
+    return replace(
+        parameters,
+        data=replace(parameters.data, columns=columns, **inherited["data"]),
+        sessions=replace(parameters.sessions, **inherited["sessions"]),
+        prefixes=replace(parameters.prefixes, **inherited["prefixes"]),
+    )
+
+
+def _group_of(typed: dict[str, Any], group: str) -> dict[str, Any]:
+    for name in group.split("."):
+        typed = typed.get(name) or {}
+    return typed
+
+
+def _contradicts(group: str, key: str, value: Any, saved: Any) -> bool:
+    if key == "event_types":
+        return set(event_type_names(value)) != set(event_type_names(saved))
+    is_renamed_column = group == "data.columns" and saved is None  # the model found its own
+    return value != saved and key not in FILE_FORMAT and not is_renamed_column

@@ -1,0 +1,213 @@
+"""All of a run's parameters, checked before any work starts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from difflib import get_close_matches
+from typing import Any, get_args, get_origin
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic_core import ErrorDetails
+
+from mtaw.artifacts.manifest import read_manifest
+from mtaw.config import limited
+from mtaw.credentials import scrubbed, without_credentials
+from mtaw.data.config import DataConfig, EngineConfig, PrefixesConfig, SessionsConfig
+from mtaw.data.reading.source import source_digest
+from mtaw.errors import UserError
+from mtaw.files import code_digest, digest
+from mtaw.models.config import AUTO, MODELS, ModelConfig, contenders
+from mtaw.project.tracking import MlflowConfig
+from mtaw.project.versions import NAME_PATTERN, USING_KINDS
+from mtaw.serving.config import EvaluateConfig, RecommendConfig, UpdateConfig
+from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
+from mtaw.training.config import RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    name: str = limited("default", pattern=NAME_PATTERN, max_length=100)
+
+
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True))
+@dataclass(frozen=True)
+class Parameters:
+    run: RunConfig = field(default_factory=RunConfig)
+    data: DataConfig = field(default_factory=DataConfig)
+    sessions: SessionsConfig = field(default_factory=SessionsConfig)
+    prefixes: PrefixesConfig = field(default_factory=PrefixesConfig)
+    engine: EngineConfig = field(default_factory=EngineConfig)
+    model: ModelConfig = field(default_factory=lambda: ModelConfig(AUTO))
+    loss: LossConfig = field(default_factory=LossConfig)
+    training: TrainingConfig = field(default_factory=TrainingConfig)
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    recommend: RecommendConfig = field(default_factory=RecommendConfig)
+    evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
+    update: UpdateConfig = field(default_factory=UpdateConfig)
+    experiments: ExperimentsConfig = field(default_factory=ExperimentsConfig)
+    tuning: TuningConfig = field(default_factory=TuningConfig)
+    mlflow: MlflowConfig = field(default_factory=MlflowConfig)
+
+    def for_the_record(self, kind: str = "training") -> dict[str, Any]:
+        """What this kind of run reads, without what may hold a password."""
+        settings = asdict(self)
+        for key in ("path", "test_path"):
+            settings["data"][key] = (path := settings["data"][key]) and without_credentials(path)
+        if download := settings["data"]["download"]:
+            download["url"] = without_credentials(download["url"])
+        del settings["engine"]["spark"]
+        recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
+        first, *others = contenders(self.model.name)
+        shown = self.experiments.models if kind == "experiments" else others
+        settings["recipes"] = {name: recipes[name] for name in shown}
+        settings["tuning"]["spaces"] = {first: spaces.get(first, {})}
+        read = {
+            "training": ("prefixes", *RECIPE_GROUPS, "recipes"),
+            "update": ("prefixes", "update"),
+            "evaluate": ("prefixes", "evaluate"),
+            "recommend": ("recommend",),
+            "experiments": ("prefixes", "recipes", "experiments"),
+            "tuning": ("prefixes", *RECIPE_GROUPS, "tuning"),
+        }[kind]
+        record = {key: settings[key] for key in ("run", "data", "sessions", "engine", *read)}
+        return record | {"training": {"seed": self.training.seed}} if kind == "update" else record
+
+    def fingerprint(self, kind: str) -> str:
+        """Equal for two runs only if they have the same kind, code, data and settings."""
+        settings = self.for_the_record(kind)
+        del settings["data"]["path"], settings["data"]["test_path"]  # the content counts
+        del settings["engine"]  # all give the same tables
+        for recipe in (settings, *settings.get("recipes", {}).values()):
+            # A training may go on wherever there is room for it.
+            recipe.get("training", {}).update(device=None, precision=None)
+        if kind in USING_KINDS:
+            settings[kind]["model"] = read_manifest(getattr(self, kind).folder)["id"]
+        return digest([code_digest(), source_digest(self.data), settings])
+
+
+_ADAPTER = TypeAdapter(Parameters)
+
+
+def parse_parameters(raw: dict[str, Any]) -> Parameters:
+    """Each model gets its own recipe, over which the user's `model`, `loss` and `training` win."""
+    parameters = _validate({**raw, "experiments": _as_lists(raw.get("experiments", {}))})
+    name = parameters.model.name if "name" in raw.get("model", {}) else AUTO
+    _require_models("model.name", contenders(name))
+    _require_models("recipes", parameters.recipes)
+    _require_models("tuning.spaces", parameters.tuning.spaces)
+    _check_study(parameters.experiments)
+
+    given = {
+        group: {key: getattr(getattr(parameters, group), key) for key in raw.get(group, {})}
+        for group in RECIPE_GROUPS
+    }
+    recipes = {
+        name: parameters.recipes.get(name, Recipe()).but(**given).but(model={"name": name})
+        for name in MODELS
+    }
+    spaces = {
+        name: _parse_space(f"tuning.spaces.{name}", space, given)
+        for name, space in parameters.tuning.spaces.items()
+    }
+    return replace(
+        parameters,
+        **vars(recipes[contenders(name)[0]].but(model={"name": name})),
+        recipes=recipes,
+        tuning=replace(parameters.tuning, spaces=spaces),
+    )
+
+
+def _validate(raw: dict[str, Any], where: str = "") -> Parameters:
+    try:
+        return _ADAPTER.validate_python(raw)
+    except ValidationError as error:
+        raise UserError(
+            scrubbed("\n".join(where + _explain(cause) for cause in error.errors()))
+        ) from None
+
+
+def _as_lists(experiments: Any) -> Any:
+    """So that `experiments.seeds:0` and `experiments.models:mtaw,narm` need no brackets."""
+    if not isinstance(experiments, dict):
+        return experiments
+    return experiments | {
+        key: [] if value is None else [part.strip() for part in str(value).split(",")]
+        for key, value in experiments.items()
+        if key in ("models", "seeds", "gammas") and not isinstance(value, list | tuple)
+    }
+
+
+def _require_models(key: str, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in MODELS:
+            raise UserError(f"{key}: there is no model {name!r}. Choose from {', '.join(MODELS)}.")
+
+
+def _check_study(study: ExperimentsConfig) -> None:
+    _require_models("experiments.models", study.models)
+    if not study.models or not study.seeds:
+        raise UserError("experiments.models and experiments.seeds each need at least one value.")
+    for seed in study.seeds:
+        _validate({"training": {"seed": seed}}, "experiments.seeds: ")
+    for gamma in study.gammas:
+        _validate({"loss": {"gamma": gamma}}, "experiments.gammas: ")
+
+
+def _parse_space(key: str, space: Space, given: dict[str, dict[str, Any]]) -> Space:
+    """With its values in their own types, and without the settings that the user has fixed."""
+
+    def typed(group: str, name: str, value: Any) -> Any:
+        parameters = _validate({group: {name: value}}, f"{key}: ")
+        if group not in RECIPE_GROUPS or name == "name":
+            raise UserError(f"{key}: {group}.{name} cannot be searched.")
+        return getattr(getattr(parameters, group), name)
+
+    return {
+        group: {
+            name: [typed(group, name, value) for value in values]
+            for name, values in settings.items()
+            if values and name not in given.get(group, {})
+        }
+        for group, settings in space.items()
+    }
+
+
+def _explain(error: ErrorDetails) -> str:
+    key, value = ".".join(map(str, error["loc"])), error["input"]
+    if error["type"] == "unexpected_keyword_argument":
+        while isinstance(value, dict) and value:  # "los.gamma" is reported as "los"
+            name, value = next(iter(value.items()))
+            key += f".{name}"
+        return f"Unknown parameter {key}. Did you mean {_nearest_key(key)}?"
+    if error["type"] == "dataclass_type":
+        members = [name for name in _keys_beside(key) if name.startswith(f"{key}.")]
+        return f"{key} is a group of parameters. Set one of {', '.join(members)}."
+    if error["type"] == "string_pattern_mismatch":
+        return f"{key} may hold only letters, digits, '_', '-' and '.', but is {value!r}."
+    return f"{key}: {error['msg']}, but is {value!r}."
+
+
+def _nearest_key(key: str) -> str:
+    keys = _keys_beside(key)
+    same_ending = [name for name in keys if name.split(".")[-1] == key.lower().split(".")[-1]]
+    if key.startswith(RECIPE_GROUPS):  # so model.epochs means training.epochs, not update.epochs
+        same_ending.sort(key=lambda name: not name.startswith(RECIPE_GROUPS))
+        del same_ending[1:]
+    return get_close_matches(key.lower(), same_ending or keys, n=1, cutoff=0)[0]
+
+
+def _keys_beside(key: str) -> list[str]:
+    match key.split("."):
+        case ["recipes", model, *_]:
+            return list(parameter_keys(Recipe, f"recipes.{model}."))
+        case _:
+            return list(parameter_keys())
+
+
+def parameter_keys(config: Any = Parameters, prefix: str = "") -> Iterator[str]:
+    """Every valid key, such as `loss.gamma`. A mapping, such as `recipes`, counts as one."""
+    for setting in fields(config):
+        group = next(filter(is_dataclass, (setting.type, *get_args(setting.type))), None)
+        if group and get_origin(setting.type) is not dict:
+            yield from parameter_keys(group, f"{prefix}{setting.name}.")
+        else:
+            yield prefix + setting.name
