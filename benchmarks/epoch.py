@@ -19,15 +19,14 @@ PROJECT = Path(__file__).parents[1]
 PEERS = PROJECT / "benchmarks" / "peers"
 PEER_STEPS = {"recbole": 8, "rectools": 8}
 FORMS = {
-    "exact": "mtaw, the exact softmax",
     "sampled": "mtaw, the sampled softmax",
-    "floor": "the three bare products, at mtaw's precision",
-    "floor_float32": "the three bare products, in float32",
+    "exact": "mtaw, the exact softmax",
+    "exact_float32": "mtaw, the exact softmax in float32",
+    "floor": "the three bare products, in float32",
     "plain": "the plain form",
     "plain_undropped": "the plain form, without item dropout",
     "recbole": "RecBole's SASRec",
     "rectools": "RecTools' SASRec",
-    "no_compiler": "mtaw, exact, in float32 with no compiler",
 }
 
 
@@ -53,9 +52,8 @@ def main() -> None:
 
 
 def time_form(form: str, data: list[str]) -> tuple[Cost, dict]:
-    environment = {"CXX": "false"} if form == "no_compiler" else {}
     command = [sys.executable, "-m", "benchmarks.epoch_forms", form, *data]
-    cost, output = measure(command, PROJECT, **environment)
+    cost, output = measure(command, PROJECT)
     return cost, json.loads(output)
 
 

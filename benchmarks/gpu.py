@@ -1,4 +1,6 @@
-"""The GPU's tests and its epoch times. It needs torch, NumPy, safetensors, tqdm and PyYAML only.
+"""The GPU's tests and its epoch times.
+
+It needs only torch, NumPy, SciPy, Numba, safetensors, tqdm and PyYAML.
 
 PYTHONPATH=src python -m benchmarks.gpu FOLDER [--env tmall]
 
@@ -18,7 +20,7 @@ from benchmarks.gpu_checks import CHECKS
 from benchmarks.workloads import Workload, published
 from mtaw.evaluation.ranking import evaluate
 
-SOFTMAXES = ("exact", "sampled")
+TIMED = (("mtaw", "sampled"), ("mtaw", "exact"), ("mtaw_plus", "sampled"))
 
 
 def main() -> None:
@@ -34,36 +36,35 @@ def main() -> None:
     print(f"{name}, torch {torch.__version__}")
 
     failures = run_checks(arguments.device)
-    workload = published(arguments.env, arguments.folder)
-    for softmax in SOFTMAXES:
+    for model, softmax in TIMED:
+        workload = published(arguments.env, arguments.folder, model)
         time_epochs(workload, softmax, arguments.device, arguments.epochs)
     sys.exit(f"{failures} checks failed." if failures else None)
 
 
 def run_checks(device: str) -> int:
     failures = 0
-    for check in CHECKS:
-        for softmax in SOFTMAXES:
-            try:
-                with TemporaryDirectory() as folder:
-                    check(device, softmax, Path(folder))
-                print(f"passed: {check.__name__}, {softmax}")
-            except Exception:  # one failure must not hide the others
-                failures += 1
-                print(f"FAILED: {check.__name__}, {softmax}\n{traceback.format_exc()}")
+    for name, check in CHECKS.items():
+        try:
+            with TemporaryDirectory() as folder:
+                check(device, Path(folder))
+            print(f"passed: {name}")
+        except Exception:  # one failure must not hide the others
+            failures += 1
+            print(f"FAILED: {name}\n{traceback.format_exc()}")
     return failures
 
 
 def time_epochs(workload: Workload, softmax: str, device: str, epochs: int) -> None:
     trainer = workload.trainer(softmax, device)
-    print(f"Training {trainer.describe()}")
+    print(f"Training {workload.recipe.name} {trainer.describe()}")
     for number in range(1, epochs + 1):
         start = time.perf_counter()
         loss = trainer.train_epoch(number)  # reading the loss waits for the device
         print(f"  epoch {number}: {time.perf_counter() - start:.2f} s, loss {loss:.3f}")
     _, latest = workload.without_validation()
     start = time.perf_counter()
-    evaluate(trainer.average, latest)
+    evaluate(trainer.ema, latest)
     print(f"  ranking {len(latest):,} examples: {time.perf_counter() - start:.2f} s")
     if device == "cuda":
         print(f"  peak memory: {torch.cuda.max_memory_allocated() / 1e9:.2f} GB")

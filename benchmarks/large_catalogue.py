@@ -19,8 +19,7 @@ from mtaw.data.examples import Examples
 from mtaw.evaluation import second_stage
 from mtaw.evaluation.ranking import evaluate
 from mtaw.models.base import Model
-from mtaw.models.config import ModelConfig
-from mtaw.training.config import TrainingConfig
+from mtaw.training.config import Recipe
 
 ITEMS_PER_CATEGORY = 50
 RANKED_EXAMPLES = 5000
@@ -33,10 +32,9 @@ def main() -> None:
     parser.add_argument("--plus", action="store_true", help="mtaw_plus, with its ranker")
     arguments = parser.parse_args()
     examples = generate(arguments.items, arguments.examples, seed=0)
-    config = ModelConfig("mtaw_plus", positions="none") if arguments.plus else ModelConfig()
-    trainer = Workload(
-        examples, arguments.items, config, training=TrainingConfig(epochs=1)
-    ).trainer()
+    settings = {"name": "mtaw_plus", "positions": "none"} if arguments.plus else {"name": "mtaw"}
+    recipe = Recipe(settings).but(training={"epochs": 1})
+    trainer = Workload(examples, arguments.items, recipe).trainer()
     clicked = np.count_nonzero(np.bincount(examples.clicks))
     print(f"{len(examples):,} examples on {clicked:,} items, {trainer.describe()}")
 
@@ -46,13 +44,11 @@ def main() -> None:
     print(
         f"epoch: {epoch.seconds:.0f} s, or {time.perf_counter() - start:.0f} s with its checkpoint"
     )
-    model: Model = trainer.average
+    model: Model = trainer.ema
     del trainer
     if arguments.plus:
         validation = generate(arguments.items, RANKED_EXAMPLES, seed=2)
-        described = second_stage.describe_candidates(model, examples, validation)
-        ranker, _ = second_stage.choose_ranker(described, {"NDCG@20": 0}, seed=0)
-        model = second_stage.with_ranker(model, ranker, examples)
+        model = second_stage.add_ranker(model, {"NDCG@20": 0}, examples, validation, seed=0).model
     start = time.perf_counter()
     metrics = evaluate(model, generate(arguments.items, RANKED_EXAMPLES, seed=1))
     print(f"ranking {RANKED_EXAMPLES:,} new examples: {time.perf_counter() - start:.1f} s")

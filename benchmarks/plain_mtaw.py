@@ -8,13 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mtaw.data.examples import Examples
-from mtaw.models.config import ModelConfig
+from mtaw.models.mtaw import MTAW
 
 BATCH_SIZE = 100
 
 
 class PlainMTAW(nn.Module):
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    def __init__(self, config: MTAW.Config, item_count: int) -> None:
         super().__init__()
         d = config.dimension
         self.config = config

@@ -19,7 +19,6 @@ from kedro_viz.data_access import data_access_manager
 from kedro_viz.server import load_and_populate_data
 from playwright.sync_api import sync_playwright
 
-from mtaw import native
 from mtaw.data.config import DataConfig, PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
 from mtaw.data.preparation.augmentation import augment_prefixes
@@ -27,9 +26,15 @@ from mtaw.data.preparation.sessions import extract_sessions, order_of
 from mtaw.data.preparation.split import filter_and_split
 from mtaw.data.reading.log import read_log
 from mtaw.data.vocabulary import item_ids
+from mtaw.evaluation.protocol import train_from_scratch
+from mtaw.inference.stages import scorer_of
+from mtaw.models.prefixes import Prefixes
+from mtaw.models.registry import MODELS, build_model
+from mtaw.project.model_settings import with_model_settings
 from mtaw.project.overrides import parse_overrides
 from mtaw.project.parameters import parse_parameters
-from mtaw.training.batching import batches
+from mtaw.training.config import Recipe
+from mtaw.training.trainer import Trainer
 
 CHECKOUT = Path(__file__).parents[1]
 # A tiny mtaw_plus, trained on generated sessions. Every later release must open it as it is.
@@ -37,10 +42,9 @@ STORED_FOLDER = CHECKOUT / "tests" / "stored" / "format_1"
 KEDRO = [sys.executable, "-m", "kedro"]
 CPU = torch.device("cpu")
 START = 1_700_000_000
-TINY = (
-    "data.simulation.sessions:300,data.simulation.items:40,"
-    "model.dimension:16,training.epochs:2,training.batch_size:128"
-)
+TINY_LOG = "data.simulation.sessions:300,data.simulation.items:40"
+TINY = f"{TINY_LOG},model.dimension:16,training.epochs:2,training.batch_size:128"
+NO_DROPOUT = {"input_dropout": 0, "interest_dropout": 0, "item_dropout": 0}
 
 CLEAN = "session_id,item_id,timestamp\na,007,1700000003\na,Café,1700000001\nb,NA,1700000002\n"
 CLEAN_EVENTS = [
@@ -99,7 +103,16 @@ def assert_lists_were_evaluated(catalog):
     recommender = catalog.load("recommender")
     rows = catalog.load("test_predictions").where(f"model = '{recommender.manifest['model']}'")
     prefixes, evaluated = zip(*rows.local().select("prefix, items").fetchall(), strict=True)
-    assert [list(dict(pairs)) for pairs in recommender.recommend(prefixes)] == list(evaluated)
+    assert_same_lists(recommender.recommend(prefixes, k=21), evaluated)
+
+
+def assert_same_lists(with_scores, lists):
+    """PyTorch and ONNX Runtime round differently, so items within 0.00001 may change places."""
+    for pairs, items in zip(with_scores, lists, strict=True):
+        scores = dict(pairs)
+        assert len(items) == min(20, len(scores))
+        best = [*scores.values()][: len(items)]
+        assert [scores.get(item) for item in items] == pytest.approx(best, abs=1e-5, rel=0)
 
 
 def shop_rows(seed, sessions, items=60, first=0, seconds_apart=300):
@@ -244,30 +257,46 @@ def random_sessions(seed, count, items, longest=12):
     return [random.integers(items, size=length).tolist() for length in lengths]
 
 
-def one_batch(examples, window):
-    return next(batches(examples, np.arange(len(examples)), len(examples), window, CPU))
+def prefixes_of(examples, window):
+    arrays = examples.padded(np.arange(len(examples)), window)
+    return Prefixes(**{name: torch.from_numpy(values) for name, values in arrays.items()})
 
 
 @torch.no_grad()
 def scores_of(model, sessions):
-    batch = one_batch(Examples.from_sessions(sessions), model.window)
-    return model.score(batch.groups)[np.argsort(batch.examples)]
+    """Of every item, for each prefix of the sessions."""
+    examples = Examples.from_sessions(sessions)
+    if model.first_stage() is model:
+        return model.score(prefixes_of(examples, model.window))
+    items, scores, _ = map(torch.from_numpy, scorer_of(model).lists(examples, model.item_count))
+    return torch.empty_like(scores).scatter_(1, items.long(), scores)
 
 
 @cache
 def shipped_recipes(env="base"):
     soft = {"parameters": "soft"}
     conf = OmegaConfigLoader(CHECKOUT / "conf", env, base_env="base", merge_strategy=soft)
-    return parse_parameters(conf["parameters"]).recipes
+    return with_model_settings(parse_parameters(conf["parameters"]), MODELS).recipes
 
 
-def needs_kernels():
-    if native.library() is None:
-        pytest.skip("the native kernels need g++ and AVX2")
+def recipe_for(name="mtaw", loss=None, training=None, **settings):
+    groups = {"loss": loss or {}, "training": {"device": "cpu"} | (training or {})}
+    return Recipe().but(model={"name": name} | settings, **groups)
+
+
+def trainer_for(recipe, examples, item_count):
+    model = build_model(recipe.model, item_count, recipe.training.seed)
+    model.fit(examples)
+    return Trainer.from_recipe(model, examples, recipe)
+
+
+def fit_model(recipe, item_count, examples, epochs, checkpoint):
+    recipe = recipe.but(training={"epochs": epochs})
+    return train_from_scratch(recipe, item_count, examples, checkpoint)[0]
 
 
 def gradients_of(trainer, step=0):
     """The loss and the dense gradients of one step of the first epoch."""
-    loss = trainer.take_gradients(list(trainer.steps(1))[step])
+    loss = trainer.take_gradients(*list(trainer.steps(1))[step])
     gradients = [weight.grad.to_dense() for weight in trainer.model.parameters()]
-    return trainer.team.add_up(loss).item(), gradients
+    return trainer.world.all_reduce(loss).item(), gradients

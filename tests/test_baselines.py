@@ -10,15 +10,19 @@ import torch
 import torch.nn.functional as F
 
 from mtaw.data.examples import Examples
-from mtaw.models import build_model
-from mtaw.models.config import ModelConfig
 from mtaw.models.layers.session_graph import SessionGraphs
 from mtaw.models.layers.sparse import clicks_by_session
 from mtaw.models.neural.nextitnet import CausalConvolution
 from mtaw.models.neural.s2_dhcn import line_graph
-from mtaw.training.config import LossConfig, TrainingConfig
-from mtaw.training.trainer import Trainer
-from tests.helpers import gradients_of, one_batch, random_sessions, scores_of
+from mtaw.models.registry import build_model, model_class
+from tests.helpers import (
+    gradients_of,
+    prefixes_of,
+    random_sessions,
+    recipe_for,
+    scores_of,
+    trainer_for,
+)
 
 ITEMS = 16
 TRAINING = random_sessions(0, 40, ITEMS - 1, longest=6)  # so the last item has no neighbours
@@ -26,7 +30,8 @@ PREFIXES = [[3], [15], [4, 4], [1, 2, 1, 3, 2, 2], [5, 15, 6, 5, 6]]
 
 
 def fitted(name, **settings):
-    model = build_model(ModelConfig(name, dimension=8, **settings), ITEMS)
+    small = {"dimension": 8} if hasattr(model_class(name).Config, "dimension") else {}
+    model = build_model({"name": name} | small | settings, ITEMS)
     model.fit(Examples.from_sessions(TRAINING))
     return model.eval().requires_grad_(False)
 
@@ -38,8 +43,7 @@ def positive_scores(model, prefix):
 
 def graphs_of(prefix):
     examples = Examples(np.array([*prefix, 0]), *np.full((2, 1), len(prefix)))
-    (prefixes,) = one_batch(examples, 20).groups
-    return SessionGraphs.of(prefixes, ITEMS)
+    return SessionGraphs.of(prefixes_of(examples, 20), ITEMS)
 
 
 def pairs_within(reach):
@@ -132,7 +136,7 @@ def test_gce_gnn_takes_in_the_commonest_neighbours_of_the_global_graph(hops):
 
     def state(item, depth):
         if not depth:
-            return model.items.weight[item]
+            return model.items.ids.weight[item]
         hop, around = model.hops[depth - 1], torch.zeros(8)
         if edges := largest(counts[item], 4):
             others = torch.stack([state(other, depth - 1) for other in edges])
@@ -150,28 +154,28 @@ def test_the_hypergraph_convolution_and_its_gradient():
     model = fitted("s2_dhcn", layers=3).requires_grad_()
     incidence = torch.tensor([[float(item in s) for s in TRAINING] for item in range(ITEMS)])
     layer = F.normalize(incidence, p=1, dim=1) @ F.normalize(incidence.T, p=1, dim=1)
-    expected = sum(layer.matrix_power(n) for n in range(4)) / 4 @ model.items.weight
+    expected = sum(layer.matrix_power(n) for n in range(4)) / 4 @ model.items.ids.weight
     model.refresh()
     items, pull = torch.tensor([15, 2, 2, 7]), torch.randn(4, 8)
     results = model.item_vectors(items), expected[items]
     torch.testing.assert_close(*results)
-    torch.testing.assert_close(*(torch.autograd.grad(r, model.items.weight, pull) for r in results))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(r, model.items.ids.weight, pull) for r in results)
+    )
 
 
 def test_the_line_graph_joins_prefixes_by_their_jaccard_similarity():
     examples = Examples.from_sessions(random_sessions(1, 60, 40, longest=20))
-    batch = one_batch(examples, 20)
-    sets = [set(examples.prefix(example)) for example in batch.examples]
+    groups = [prefixes_of(examples.take(part), 20) for part in (slice(99), slice(99, None))]
+    sets = [set(examples.prefix(example)) for example in range(len(examples))]
     jaccard = torch.tensor([[len(a & b) / len(a | b) for b in sets] for a in sets])
-    assert len(batch.groups) > 1
-    torch.testing.assert_close(line_graph(batch.groups).to_dense(), F.normalize(jaccard, p=1))
+    torch.testing.assert_close(line_graph(groups).to_dense(), F.normalize(jaccard, p=1))
 
 
 def test_the_self_supervised_task_adds_to_the_loss_in_proportion():
     def loss(weight):
-        model = build_model(ModelConfig("s2_dhcn", dimension=8), ITEMS)
-        configs = LossConfig(gamma=0, self_supervision=weight), TrainingConfig(device="cpu")
-        return gradients_of(Trainer(model, Examples.from_sessions(TRAINING), *configs))[0]
+        recipe = recipe_for("s2_dhcn", {"gamma": 0, "self_supervision": weight}, dimension=8)
+        return gradients_of(trainer_for(recipe, Examples.from_sessions(TRAINING), ITEMS))[0]
 
     # Untrained, both of its sigmoids are near 1/2.
     assert loss(0.02) - loss(0) == pytest.approx(0.02 * 100 * 2 * math.log(2), rel=0.05)

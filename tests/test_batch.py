@@ -7,7 +7,15 @@ import pandas as pd
 import pytest
 
 from mtaw import Recommender, UserError
-from tests.helpers import START, STORED_FOLDER, TINY, log_rows, write_log, write_split
+from tests.helpers import (
+    START,
+    STORED_FOLDER,
+    TINY,
+    TINY_LOG,
+    log_rows,
+    write_log,
+    write_split,
+)
 
 SESSIONS = [["=1+1", "a"], ["b"], ["?", "<script>", "?"], ["nothing known"], ["c", "a"] * 700]
 
@@ -108,7 +116,7 @@ def test_it_takes_the_latest_model_of_the_run_and_never_hides_it(project):
     arguments = ["run", "--pipeline", "recommend", "--params", TINY]
     with pytest.raises(UserError, match="Train one first"):
         project.run(TINY, pipeline_names=["recommend"])
-    trained = project.run(TINY, "model.name:popular").load("recommender")
+    trained = project.run(TINY_LOG, "model.name:popular").load("recommender")
     output = project.command(*arguments).stdout
     catalog = project.catalog()
     assert f"Recommendations: {catalog.load('recommendations')}" in output

@@ -13,7 +13,14 @@ from kedro.runner import ThreadRunner
 from nbclient import NotebookClient
 
 from mtaw.pipeline_registry import register_pipelines
-from tests.helpers import CHECKOUT, TINY, log_rows, random_sessions, viz_details, write_log
+from tests.helpers import (
+    CHECKOUT,
+    TINY,
+    log_rows,
+    random_sessions,
+    viz_details,
+    write_log,
+)
 
 
 def test_a_run_prints_the_metrics_and_the_reports_path(finished_project):

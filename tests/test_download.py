@@ -10,7 +10,12 @@ from mtaw.data.config import DataConfig, DownloadConfig
 from mtaw.data.reading.source import fetch_source
 from mtaw.errors import UserError
 from mtaw.files import file_digest
-from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split
+from tests.helpers import (
+    TINY,
+    prefixes_and_targets,
+    random_sessions,
+    write_split,
+)
 
 
 @pytest.fixture

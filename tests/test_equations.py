@@ -1,4 +1,4 @@
-"""The fast path against the paper's equations, stated plainly: float64, one prefix at a time."""
+"""The trainer against the paper's equations, stated plainly: float64, one prefix at a time."""
 
 import copy
 import math
@@ -9,19 +9,23 @@ import torch.nn.functional as F
 
 from benchmarks.plain_mtaw import PlainMTAW
 from mtaw.data.examples import Examples
-from mtaw.errors import UserError
-from mtaw.models import build_model
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.regularisation import Dropout, L2Norm
-from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.registry import build_model
+from mtaw.training.batching import fixed_batches
 from mtaw.training.objectives import adaptive_weight_loss
-from mtaw.training.softmax import rivals_for, target_log_odds
+from mtaw.training.softmax import TargetLogOdds
 from mtaw.training.trainer import Trainer
-from tests.helpers import CPU, gradients_of, needs_kernels, one_batch, pairs, random_sessions
+from tests.helpers import (
+    NO_DROPOUT,
+    gradients_of,
+    pairs,
+    prefixes_of,
+    random_sessions,
+    recipe_for,
+)
 
 ITEMS, WINDOW = 50, 6
 EXAMPLES = Examples.from_sessions(random_sessions(0, 8, ITEMS, longest=10))
-NO_DROPOUT = {"input_dropout": 0, "interest_dropout": 0, "item_dropout": 0}
 
 
 def attention(query, states):
@@ -38,7 +42,7 @@ def probabilities(model, prefix):
     prefix = prefix[-config.window :]
     places = range(len(prefix))
     places = places[::-1] if config.positions == "from_last" else places
-    x = w["items.weight"][prefix] + w["positions.weight"][list(places)]  # Eq. 1
+    x = w["items.ids.weight"][prefix] + w["positions.weight"][list(places)]  # Eq. 1
     interests = []
     for t in range(len(prefix)):
         attended = attention(mlp("query.0", x[t]).relu(), x[: t + 1])  # Eq. 3
@@ -47,7 +51,7 @@ def probabilities(model, prefix):
         normed = (summed - summed.mean()) / (summed.var(correction=0) + 1e-5).sqrt()
         interests.append(normed * w["layer_norm.weight"] + w["layer_norm.bias"])
     session = attention(interests[-1], torch.stack(interests))  # Eq. 5
-    cosines = F.cosine_similarity(session[None], w["items.weight"])
+    cosines = F.cosine_similarity(session[None], w["items.ids.weight"])
     return torch.softmax(config.scale * cosines, dim=0)  # Eq. 6
 
 
@@ -57,26 +61,19 @@ def plain_loss(model, gamma):
 
 
 def random_model(**settings):
-    model = build_model(ModelConfig(dimension=8, window=WINDOW, **NO_DROPOUT, **settings), ITEMS)
+    model = build_model(
+        recipe_for(dimension=8, window=WINDOW, **NO_DROPOUT, **settings).model, ITEMS
+    )
     torch.manual_seed(0)
     for weight in model.parameters():  # large enough for every term to matter
         torch.nn.init.normal_(weight, std=0.5)
     return model
 
 
-PRECISIONS = {"float32": 1e-4, "bfloat16": 3e-2, "int16": 2e-3}
+PRECISIONS = {"float32": 1e-4, "bfloat16": 3e-2}
 
 
-@pytest.fixture(params=["kernels", "no compiler", "fixed shapes"])
-def path(request, monkeypatch):
-    if request.param == "kernels":
-        needs_kernels()
-    else:
-        monkeypatch.setattr("mtaw.native.library", lambda: None)
-    monkeypatch.setattr("mtaw.training.batching.GROUP_COST_IN_CLICKS", 5)  # several groups
-    return request.param
-
-
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize(
     ("gamma", "reading", "softmax"),
@@ -87,19 +84,21 @@ def path(request, monkeypatch):
         (2, {}, "sampled"),  # which draws every item of so small a catalogue
     ],
 )
-def test_loss_and_gradients_match_the_equations(gamma, reading, softmax, precision, path):
+def test_loss_and_gradients_match_the_equations(
+    gamma, reading, softmax, precision, as_on_a_gpu, monkeypatch
+):
+    monkeypatch.setattr("mtaw.training.batching.GROUP_COST_IN_CLICKS", 5)  # several groups
     model = random_model(**reading)
     reference = copy.deepcopy(model).double()
     expected = plain_loss(reference, gamma)
     expected.backward()
 
-    config = TrainingConfig(batch_size=999, device="cpu", precision=precision)
-    settings = EXAMPLES, LossConfig(gamma, softmax), config
-    if precision == "int16" and path != "kernels":
-        with pytest.raises(UserError, match=r"training\.precision is int16"):
-            Trainer(model, *settings)
-        return
-    loss, gradients = gradients_of(Trainer(model, *settings, fixed_shapes=path == "fixed shapes"))
+    training = {"batch_size": 999, "precision": precision}
+    recipe = recipe_for(loss={"gamma": gamma, "softmax": softmax}, training=training)
+    trainer = Trainer.from_recipe(model, EXAMPLES, recipe)
+    if as_on_a_gpu:
+        trainer.batches = fixed_batches
+    loss, gradients = gradients_of(trainer)
     assert loss == pytest.approx(expected.item(), rel=PRECISIONS[precision])
     for fast, plain in zip(gradients, reference.parameters(), strict=True):
         assert (fast - plain.grad).norm() <= PRECISIONS[precision] * plain.grad.norm()
@@ -107,27 +106,59 @@ def test_loss_and_gradients_match_the_equations(gamma, reading, softmax, precisi
 
 @torch.no_grad()
 def test_scoring_and_the_benchmarks_plain_form_match_the_equations():
-    model, batch = random_model(), one_batch(EXAMPLES, WINDOW)
-    expected = [probabilities(model, EXAMPLES.prefix(i).tolist()) for i in batch.examples]
+    model, prefixes = random_model(), prefixes_of(EXAMPLES, WINDOW)
+    expected = [probabilities(model, prefix) for prefix, _ in pairs(EXAMPLES)]
     plain = PlainMTAW(model.config, ITEMS)
     for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         theirs.copy_(ours)
-    for scores in (
-        model.score(batch.groups),
-        torch.cat([plain(g.items, g.lengths) for g in batch.groups]),
-    ):
+    for scores in (model.score(prefixes), plain(prefixes.items, prefixes.lengths)):
         torch.testing.assert_close(scores.softmax(1), torch.stack(expected), atol=1e-5, rtol=1e-3)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int16])
+def log_odds_of(sessions, items, targets, dtype, bounded=False):
+    buffer = torch.empty(len(sessions) * len(items), dtype=dtype)
+    return TargetLogOdds.apply(sessions, items, targets, None, buffer, bounded)
+
+
+def errors(dtype, sessions, items, targets, factors, bounded=False):
+    """Of the log odds and of both gradients against float64's, relative to their size."""
+    narrow, wide = ([v.to(t, copy=True).requires_grad_() for v in (sessions, items)]
+                    for t in (torch.float32, torch.float64))  # fmt: skip
+    ours, logits = log_odds_of(*narrow, targets, dtype, bounded), wide[0] @ wide[1].T
+    negatives = logits.scatter(1, targets[:, None], -torch.inf).logsumexp(1)
+    exact = logits.gather(1, targets[:, None])[:, 0] - negatives
+    found = [ours, *torch.autograd.grad(ours, narrow, factors)]
+    wanted = [exact, *torch.autograd.grad(exact, wide, factors.double())]
+    return [((a - b).norm() / b.norm()).item() for a, b in zip(found, wanted, strict=True)]
+
+
+@pytest.mark.parametrize("bounded", [False, True])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize("shape", [(1, 2, 2), (70, 97, 7), (300, 1000, 101), (33, 192, 300)])
+def test_the_softmax_of_any_shape_matches_float64(dtype, tolerance, shape, bounded):
+    torch.manual_seed(0)
+    examples, items, d = shape
+    vectors = 16 * F.normalize(torch.randn(examples, d)), F.normalize(torch.randn(items, d))
+    targets, factors = torch.randint(items, (examples,)), torch.randn(examples)
+    assert max(errors(dtype, *vectors, targets, factors, bounded)) < tolerance
+
+
+@pytest.mark.parametrize("offset", [-300, 300])
+def test_the_softmax_takes_logits_of_any_size(offset):
+    torch.manual_seed(0)
+    sessions, items = F.pad(torch.randn(9, 5), (0, 1), value=offset), 8 * torch.randn(50, 6)
+    items[:, -1] = 1
+    targets = (sessions @ items.T).argmax(dim=1)  # far ahead of some of their negatives
+    assert max(errors(torch.float32, sessions, items, targets, torch.ones(9))) < 1e-3
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("gamma", [0, 0.3, 6, 20])
 def test_the_loss_stays_finite_when_the_model_is_sure_whether_right_or_wrong(gamma, dtype):
-    if dtype == torch.int16:
-        needs_kernels()
     items = torch.tensor([[1.0, 0.0], [-1.0, 0.0]], requires_grad=True)
     sessions = torch.tensor([[40.0, 0.0], [40.0, 0.0]], requires_grad=True)  # the largest scale
-    log_odds = target_log_odds(rivals_for(2, 2, dtype, CPU), sessions, items, torch.tensor([0, 1]))
-    loss = adaptive_weight_loss(log_odds, gamma)
+    log_odds = log_odds_of(sessions, items, torch.tensor([0, 1]), dtype)
+    loss = adaptive_weight_loss(log_odds, gamma).mean()
     loss.backward()
     assert loss.item() == pytest.approx(2**gamma * 80 / 2, rel=1e-3)
     assert items.grad.isfinite().all()
@@ -135,7 +166,7 @@ def test_the_loss_stays_finite_when_the_model_is_sure_whether_right_or_wrong(gam
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
-def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(rate, path):
+def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(rate):
     torch.manual_seed(0)
     ones = torch.ones(1001, 801, requires_grad=True)
     dropped, again = Dropout(rate)(ones), Dropout(rate)(ones)
@@ -148,13 +179,3 @@ def test_dropout_drops_its_share_keeps_the_mean_and_rests_in_evaluation(rate, pa
         assert (dropped.flatten()[byte::8] == 0).float().mean() == pytest.approx(rate, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.02)
     assert torch.equal(Dropout(rate).eval()(ones), ones)
-
-
-def test_unit_vectors_with_dropout_have_the_gradient_of_their_own_mask(path):
-    torch.manual_seed(0)
-    rows, weights = torch.randn(300, 21, requires_grad=True), torch.randn(300, 21)
-    fast = L2Norm(dropout=0.25)(rows)
-    plain = F.normalize(rows) * (fast != 0) / 0.75
-    assert (fast == 0).float().mean() == pytest.approx(0.25, abs=0.02)
-    torch.testing.assert_close(fast, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(y, rows, weights) for y in (fast, plain)))

@@ -5,15 +5,20 @@ import pytest
 import torch
 
 from mtaw import Recommender
-from mtaw.artifacts.folder import ModelFolder
+from mtaw.artifacts.folder import NewFolder
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.metrics import ranking_metrics
 from mtaw.evaluation.ranking import recommend, top_items
-from mtaw.models import build_model
-from mtaw.models.config import ModelConfig
-from mtaw.models.top import top_k
-from tests.helpers import TINY, prefixes_and_targets, random_sessions, write_split
+from mtaw.inference.top_k import top_k
+from mtaw.models.registry import build_model
+from tests.helpers import (
+    TINY,
+    assert_same_lists,
+    prefixes_and_targets,
+    random_sessions,
+    write_split,
+)
 
 ITEMS = 30
 TRAINING = random_sessions(0, 80, ITEMS)
@@ -58,44 +63,49 @@ def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tm
         assert not same_weights(model_of(first, name), model_of(second, name))
 
 
-def test_1_the_final_model_trains_for_as_many_epochs_as_validation_chose(project, monkeypatch):
+@pytest.mark.parametrize("refit", ["continue", "retrain"])
+def test_1_the_final_model_follows_from_the_epoch_that_validation_chose(
+    project, monkeypatch, refit
+):
     scores = iter([1, 3, 2, 2, 1, 3])
     monkeypatch.setattr(
         "mtaw.evaluation.ranking.ranking_metrics",
         lambda *_: dict.fromkeys(["P@20", "MRR@20", "NDCG@20"], next(scores)),
     )
     stopped_early, capped = (
-        project.run(TINY, f"model.name:mtaw,training.epochs:{n}") for n in (9, 2)
+        project.run(
+            TINY, f"model.name:mtaw,training.epochs:{n},training.patience:2,training.refit:{refit}"
+        )
+        for n in (9, 2)
     )
     assert len(stopped_early.load("metrics")["epoch_seconds"]) == 4
     assert same_weights(model_of(stopped_early), model_of(capped))
 
 
 @pytest.mark.parametrize("levels", [1, 5, 100, 10_000])
-@pytest.mark.parametrize("block_width", [7, 200, 1500, 3000])
-def test_2_ties_go_to_the_lower_index(levels, block_width):
+@pytest.mark.parametrize("k", [1, 20, 3000])
+def test_2_ties_go_to_the_lower_index(levels, k):
     scores = np.random.default_rng(levels).integers(levels, size=(50, 3000)).astype(np.float32)
-    expected = np.argsort(-scores, axis=1, kind="stable")[:, :20]
-    assert (
-        top_k(torch.from_numpy(scores).split(block_width, dim=1), 20).items.numpy() == expected
-    ).all()
+    expected = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    assert (top_k(torch.from_numpy(scores), torch.tensor(k))[0].numpy() == expected).all()
 
 
 def test_2_a_model_that_knows_nothing_gains_nothing_from_ties():
-    model = build_model(ModelConfig("popular"), 100)  # not fitted, so all its scores are equal
+    model = build_model({"name": "popular"}, 100)  # not fitted, so all its scores are equal
     examples = Examples.from_sessions([[0, target] for target in range(100)])
     metrics = ranking_metrics(top_items(model, examples, 20), examples.targets, 100)
     assert (metrics["P@10"], metrics["P@20"]) == pytest.approx((10, 20))
 
 
-def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project):
+def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project, tmp_path):
     catalog = finished_project.catalog()
     vocabulary = catalog.load("vocabulary")
     ids = item_ids(vocabulary)
-    tested = ModelFolder(model_of(catalog), ids, np.ones(len(ids)), {"excludes_current_item": True})
+    manifest, folder = {"excludes_current_item": True}, tmp_path / "tested"
+    NewFolder(model_of(catalog), ids, np.ones(len(ids)), manifest, None).save(folder)
     rows = catalog.load("test_predictions").where("model = 'mtaw_plus'").local()
     prefixes, evaluated = zip(*rows.select("prefix, items").fetchall(), strict=True)
-    assert [list(dict(pairs)) for pairs in Recommender(tested).recommend(prefixes)] == [*evaluated]
+    assert_same_lists(Recommender.load(folder).recommend(prefixes, k=21), evaluated)
 
 
 def test_5_a_published_split_is_not_filtered_and_keeps_its_test_only_items(project, tmp_path):
@@ -110,7 +120,7 @@ def test_5_a_published_split_is_not_filtered_and_keeps_its_test_only_items(proje
 def test_6_recent_items_lists_the_session_latest_first_and_then_popular_items():
     lists = {}
     for name in ("popular", "recent_items"):
-        model = build_model(ModelConfig(name, window=1), 6)
+        model = build_model({"name": name}, 6)
         model.fit(Examples.from_sessions([[4, 4, 4, 2, 2], [5, 3]]))
         lists[name] = recommend(model, [[0, 3, 1, 0], [5]], k=6).tolist()
     assert lists["popular"] == [[4, 2, 3, 5, 0, 1]] * 2

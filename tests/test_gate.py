@@ -11,7 +11,12 @@ from mtaw.evaluation import gate
 from mtaw.evaluation.intervals import Estimate
 from mtaw.project.registry import ModelRegistry
 from tests.conftest import new_project
-from tests.helpers import Project, shop_rows, update, write_log
+from tests.helpers import (
+    Project,
+    shop_rows,
+    update,
+    write_log,
+)
 
 NIGHT = shop_rows(1, 150, first=1500)
 

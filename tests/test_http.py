@@ -16,7 +16,10 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from mtaw import Recommender
-from tests.helpers import STORED_FOLDER, browser_page
+from tests.helpers import (
+    STORED_FOLDER,
+    browser_page,
+)
 
 SERVE = [sys.executable, "-m", "mtaw", "serve"]
 MARKUP = "<img src=x onerror=alert(1)>"

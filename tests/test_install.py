@@ -7,7 +7,10 @@ import sys
 
 import pytest
 
-from tests.helpers import CHECKOUT, TINY
+from tests.helpers import (
+    CHECKOUT,
+    TINY,
+)
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 

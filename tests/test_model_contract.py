@@ -6,23 +6,26 @@ import numpy as np
 import pytest
 import torch
 
+from mtaw.artifacts.folder import ModelFolder, NewFolder
+from mtaw.artifacts.trained_model import TrainedModel
 from mtaw.data.examples import Examples
-from mtaw.evaluation import second_stage
-from mtaw.evaluation.protocol import fit_model
-from mtaw.evaluation.ranking import Ranking, recommend, top_items
-from mtaw.models import build_model
+from mtaw.evaluation import protocol, second_stage
+from mtaw.evaluation.ranking import recommend, top_items
+from mtaw.inference.stages import scorer_of
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import BASELINES, MODELS, ModelConfig
-from mtaw.training.storage import TrainedModel
-from mtaw.training.trainer import Trainer
+from mtaw.models.registry import BASELINES, MODELS, build_model
+from mtaw.training.batching import fixed_batches
 from tests.helpers import (
+    NO_DROPOUT,
     TINY,
     assert_lists_were_evaluated,
+    fit_model,
     gradients_of,
     random_sessions,
     scores_of,
     shipped_recipes,
     shop_rows,
+    trainer_for,
     write_log,
 )
 
@@ -32,14 +35,17 @@ NOISE = random_sessions(0, 25, 60)
 TRAINING = Examples.from_sessions([*TRIPLES * 15, *NOISE, [7] * 30])
 QUESTIONS = random_sessions(1, 40, ITEMS)
 
-SOFTMAX_MODELS = [n for n in MODELS if isinstance(build_model(ModelConfig(n), 1), SoftmaxModel)]
-NO_DROPOUT = {name: 0 for name in vars(ModelConfig()) if name.endswith("dropout")}
+SOFTMAX_MODELS = [n for n in MODELS if isinstance(build_model({"name": n}, 1), SoftmaxModel)]
+
+
+def with_settings(recipe, **settings):
+    """Those of them that its model reads."""
+    return recipe.but(model={key: settings[key] for key in settings if key in recipe.model})
 
 
 def recipe_of(name):
     """Its own, with the AW loss, and small enough for a test."""
-    return shipped_recipes()[name].but(
-        model={"dimension": 32, "window": 8, "candidates": 24},
+    return with_settings(shipped_recipes()[name], dimension=32, window=8, candidates=24).but(
         loss={"gamma": 2, "samples": 32},
         training={"batch_size": 128, "learning_rate": 0.02, "decay_epochs": None, "device": "cpu"},
     )
@@ -53,15 +59,15 @@ def model(request, tmp_path_factory):
     if not with_ranker:
         return model
     validation = Examples.from_sessions([*TRIPLES * 9, *random_sessions(3, 30, 60)])
-    described = second_stage.describe_candidates(model, TRAINING, validation)
-    weights, _ = second_stage.choose_ranker(described, {"NDCG@20": 0}, seed=0)
-    return second_stage.with_ranker(model, weights, TRAINING)
+    whole = second_stage.add_ranker(model, {"NDCG@20": 0}, TRAINING, validation, seed=0).model
+    assert whole.first_stage() is model
+    return whole
 
 
 def lists_of(model, examples, *arguments, **options):
-    ranking = Ranking(model)
-    ranking.scorer = ranking.scorer._replace(batch_size=37)  # leaves a last, smaller batch
-    items, scores, _ = map(torch.from_numpy, ranking.lists(examples, *arguments, **options))
+    scorer = scorer_of(model)
+    scorer.batch_size = 37  # leaves a last, smaller batch
+    items, scores, _ = map(torch.from_numpy, scorer.lists(examples, *arguments, **options))
     return items.long(), scores
 
 
@@ -79,15 +85,38 @@ def test_it_survives_saving_and_loading(model, tmp_path):
     assert torch.equal(scores_of(loaded, QUESTIONS), scores_of(model, QUESTIONS))
 
 
+@pytest.mark.parametrize("k", [1, 20, ITEMS])
+def test_4_its_folder_serves_the_scores_that_it_is_evaluated_by(model, k, tmp_path):
+    ids, path = list(map(str, range(ITEMS))), tmp_path / "folder"
+    NewFolder(model, ids, np.ones(ITEMS), {}, None).save(path)
+    served = ModelFolder.open(path).load_scorer()
+    examples = Examples.from_open_sessions([*QUESTIONS * 2, [], [ITEMS, 1]], are_moves=True)
+    for allowed, new_only in [(None, False), (np.arange(ITEMS) % 3 > 0, True)]:
+        ours, theirs = (
+            s.lists(examples, k, allowed, new_only=new_only) for s in (scorer_of(model), served)
+        )
+        np.testing.assert_allclose(theirs.scores, ours.scores, atol=1e-4)
+        assert np.mean(theirs.items == ours.items) > 0.99  # all but equal scores may swap
+
+
+def test_it_is_updated_on_new_sessions_with_new_items(model, tmp_path):
+    sessions = [*TRIPLES * 15, *[[1, ITEMS, ITEMS + 1]] * 200]
+    examples, recipe = Examples.from_sessions(sessions), recipe_of(model.config.name)
+    data = protocol.same_items(model, ITEMS + 2), examples, examples.targets >= ITEMS
+    recipe = recipe.but(training={"epochs": 10})
+    updated, _ = protocol.update(model, *data, recipe, 1, tmp_path / "checkpoint")
+    assert type(updated) is type(model)
+    assert ITEMS + 1 in recommend(updated, [[1, ITEMS]], k=3)[0]
+
+
 def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
     ranked = top_items(model, Examples.from_sessions(QUESTIONS), k=ITEMS + 5)
     assert (np.sort(ranked) == np.arange(ITEMS)).all()
     assert scores_of(model, QUESTIONS).dtype == torch.float32
 
 
-def test_2_each_example_counts_exactly_once(model, monkeypatch):
+def test_2_each_example_counts_exactly_once(model):
     expected = scores_of(model, QUESTIONS)
-    monkeypatch.setattr("mtaw.models.base.SCORES_PER_BLOCK", 37 * 13)
     items, scores = lists_of(model, Examples.from_sessions(QUESTIONS), k=20)
     torch.testing.assert_close(scores, expected.topk(20).values, atol=1e-4, rtol=0)
     torch.testing.assert_close(scores, expected.gather(1, items), atol=1e-4, rtol=0)
@@ -95,15 +124,14 @@ def test_2_each_example_counts_exactly_once(model, monkeypatch):
 
 @pytest.mark.parametrize("allowed_count", [0, 3, 30, ITEMS])
 @pytest.mark.parametrize("k", [5, 40])
-def test_a_filter_leaves_as_many_items_as_it_can(model, allowed_count, k, monkeypatch):
-    monkeypatch.setattr("mtaw.models.base.SCORES_PER_BLOCK", 37 * 13)
-    allowed = torch.from_numpy(np.random.default_rng(0).permutation(ITEMS) < allowed_count)
+def test_a_filter_leaves_as_many_items_as_it_can(model, allowed_count, k):
+    allowed = np.random.default_rng(0).permutation(ITEMS) < allowed_count
     examples = Examples.from_sessions(QUESTIONS)
     items, scores = lists_of(model, examples, k, allowed, new_only=True)
     assert (scores[:, :-1] >= scores[:, 1:]).all()
     assert torch.equal(scores.isfinite(), items >= 0)
     for example, listed in enumerate(items.tolist()):
-        left = set(allowed.nonzero()[:, 0].tolist()) - set(examples.prefix(example))
+        left = set(np.flatnonzero(allowed).tolist()) - set(examples.prefix(example))
         assert len(left.intersection(listed)) == min(k, len(left)) == k - listed.count(-1)
 
 
@@ -117,7 +145,7 @@ def test_3_scores_depend_on_neither_target_nor_later_clicks_nor_batch(model, pre
 
 def test_7_a_list_skips_unknown_items_and_never_holds_the_current_one(model):
     sessions = [[3, 23], [3, ITEMS, 23], [3, 23, ITEMS + 1], [ITEMS]]
-    lists = Ranking(model).lists(Examples.from_open_sessions(sessions, are_moves=True), ITEMS)
+    lists = scorer_of(model).lists(Examples.from_open_sessions(sessions, are_moves=True), ITEMS)
     plain, skipped, after_unknown, fallback = lists.items.tolist()
     assert plain == skipped
     assert sorted(plain) == [-1, *range(23), *range(24, ITEMS)]
@@ -132,7 +160,7 @@ def test_6_a_run_selects_it_by_name_reports_both_baselines_and_delivers_it(proje
         for file, count, items, first in [("a.csv", 200, 40, 0), ("b.csv", 40, 50, 200)]
     ]
     settings = "model.name:{},training.epochs:1,data.path:{},data.test_path:{}"
-    catalog = project.run(TINY, settings.format(name, *logs))
+    catalog = project.run(TINY if name in SOFTMAX_MODELS else "", settings.format(name, *logs))
     assert set(catalog.load("metrics")["test"]) == {name, *BASELINES}
     for shown in (name, *BASELINES):
         assert f"<td>{shown}</td>" in catalog.load("report")
@@ -141,19 +169,15 @@ def test_6_a_run_selects_it_by_name_reports_both_baselines_and_delivers_it(proje
 
 @cache
 def first_step(name, softmax, precision="float32", *, fixed_shapes=False):
-    recipe = recipe_of(name).but(
-        model=NO_DROPOUT,
+    no_dropout = NO_DROPOUT | {"dropout": 0, "graph_dropout": 0}
+    recipe = with_settings(recipe_of(name), **no_dropout).but(
         loss={"softmax": softmax, "samples": ITEMS, "self_supervision": 0},
         training={"batch_size": 600, "precision": precision},
     )
-    model, examples = build_model(recipe.model, ITEMS), random_sessions(2, 150, ITEMS, longest=14)
-    trainer = Trainer(
-        model,
-        Examples.from_sessions(examples),
-        recipe.loss,
-        recipe.training,
-        fixed_shapes=fixed_shapes,
-    )
+    examples = Examples.from_sessions(random_sessions(2, 150, ITEMS, longest=14))
+    trainer = trainer_for(recipe, examples, ITEMS)
+    if fixed_shapes:
+        trainer.batches = fixed_batches
     loss, gradients = gradients_of(trainer)
     return loss, torch.cat([gradient.flatten() for gradient in gradients])
 

@@ -99,7 +99,7 @@ def test_an_item_that_first_appears_in_validation_is_a_miss_there(log, tmp_path)
     (train, validation, _), ids, _, _ = prepare(read(log)[0], validation_share=0.05)
     train, validation = map(Examples.from_tables, (train, validation))
     recipe = shipped_recipes()["mtaw_plus"].but(training={"epochs": 1})
-    history, _ = protocol.choose_epochs(recipe, len(ids), train, validation, tmp_path / "saved")
+    _, history, _ = protocol.select(recipe, len(ids), train, validation, tmp_path / "saved")
     assert ids == list("abcxy")
     assert history.epochs[0].validation["P@20"] == pytest.approx(100 / 3)  # the fallback has "a"
 

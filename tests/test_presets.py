@@ -6,7 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.helpers import START, random_sessions, read, session_lists
+from tests.helpers import (
+    START,
+    random_sessions,
+    read,
+    session_lists,
+)
 
 SESSIONS = random_sessions(0, count=300, items=20)
 HOUR = 3600

@@ -8,7 +8,13 @@ from mtaw.data.examples import Examples
 from mtaw.data.reading.published import read_published_split
 from mtaw.data.reading.source import fetch_source
 from mtaw.errors import UserError
-from tests.helpers import examples_of, pairs, prefixes_and_targets, random_sessions, write_split
+from tests.helpers import (
+    examples_of,
+    pairs,
+    prefixes_and_targets,
+    random_sessions,
+    write_split,
+)
 
 
 def read_split(folder):

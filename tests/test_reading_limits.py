@@ -18,7 +18,15 @@ from mtaw.data.reading.formats import reader_for
 from mtaw.data.reading.locations import find_logs
 from mtaw.data.reading.rows import BYTES_PER_BATCH
 from mtaw.errors import UserError
-from tests.helpers import CLEAN, CLEAN_EVENTS, START, dropped, events_of, read, write_log
+from tests.helpers import (
+    CLEAN,
+    CLEAN_EVENTS,
+    START,
+    dropped,
+    events_of,
+    read,
+    write_log,
+)
 
 LONG_ROWS = pd.DataFrame({"session": 1, "item": range(400), "time": START, "note": "x" * 200_000})
 

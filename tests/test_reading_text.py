@@ -9,7 +9,16 @@ import pytest
 from mtaw.data.config import ColumnsConfig
 from mtaw.data.reading import delimited
 from mtaw.errors import UserError
-from tests.helpers import CLEAN, CLEAN_EVENTS, START, dropped, events_of, log_rows, read, write_log
+from tests.helpers import (
+    CLEAN,
+    CLEAN_EVENTS,
+    START,
+    dropped,
+    events_of,
+    log_rows,
+    read,
+    write_log,
+)
 
 HEADER, *LINES = CLEAN.splitlines(keepends=True)
 

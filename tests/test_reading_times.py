@@ -3,7 +3,12 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from mtaw.errors import UserError
-from tests.helpers import START, events_of, sessions_of, write_log
+from tests.helpers import (
+    START,
+    events_of,
+    sessions_of,
+    write_log,
+)
 
 MOMENTS = [datetime(2024, 3, day, 14, 5, 6, tzinfo=UTC) for day in (2, 13, 5)]
 SPELLINGS = [

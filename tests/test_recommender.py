@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from mtaw import Recommender, UserError
-from mtaw.artifacts.manifest import HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
-from tests.helpers import STORED_FOLDER
+from mtaw.artifacts.manifest import GRAPHS, HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
+from tests.helpers import (
+    STORED_FOLDER,
+)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,13 @@ def items_of(pairs):
 def test_a_run_prints_the_path_of_a_folder_that_describes_itself(finished_project, recommender):
     folder, manifest = finished_project.model_folder(), recommender.manifest
     assert f"Model folder: {folder}" in finished_project.first_run.stdout
-    assert {file.name for file in folder.iterdir()} == {MANIFEST, WEIGHTS, ITEMS, HISTORY}
+    assert {file.name for file in folder.iterdir()} == {
+        MANIFEST,
+        WEIGHTS,
+        ITEMS,
+        HISTORY,
+        *GRAPHS.values(),
+    }
     assert manifest["metrics"]["test"] == finished_project.metrics()["test"]["mtaw_plus"]
     assert (manifest["format_version"], manifest["settings"]["loss"]["gamma"]) == (2, 6)
     assert str(finished_project.folder) not in (folder / MANIFEST).read_text()
@@ -41,6 +49,23 @@ print(json.dumps(mtaw.Recommender.load(sys.argv[1]).recommend({expected["session
     for pairs, stored in zip(lists, expected["lists"], strict=True):
         assert items_of(pairs) == items_of(stored)
         assert dict(pairs) == pytest.approx(dict(stored), abs=1e-4)
+
+
+def test_a_folder_is_served_without_torch_where_nothing_is_writable(finished_project, recommender):
+    session = recommender.item_ids[:3]
+    code = f"""import json, sys, tempfile
+def refuse(*_, **__): raise PermissionError
+tempfile.TemporaryFile = refuse  # how Numba tests a folder; root could write to any real one
+sys.modules.update(dict.fromkeys(["torch", "onnx", "kedro", "duckdb", "pandas"]))
+import mtaw, mtaw.serving.api
+from mtaw.reranking.candidates import _fill
+assert _fill.stats.cache_path is None
+served = mtaw.Recommender.load(sys.argv[1])
+print(json.dumps([served.recommend([{session}])[0], served.attention({session})]))"""
+    output = subprocess.check_output([sys.executable, "-c", code, finished_project.latest])
+    pairs, attention = json.loads(output)
+    assert list(map(tuple, pairs)) == recommender.recommend([session])[0]
+    assert attention == recommender.attention(session)
 
 
 @pytest.mark.parametrize("name", [MANIFEST, WEIGHTS, ITEMS, SESSIONS])

@@ -2,7 +2,13 @@
 
 import pytest
 
-from tests.helpers import TINY, browser_page, log_rows, shop_rows, write_log
+from tests.helpers import (
+    TINY,
+    browser_page,
+    log_rows,
+    shop_rows,
+    write_log,
+)
 
 PHONE = {"viewport": {"width": 390, "height": 750}, "is_mobile": True, "has_touch": True}
 

@@ -13,11 +13,18 @@ from kedro.io import DatasetError
 
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
-from mtaw.evaluation.protocol import fit_model
 from mtaw.files import atomic_write, file_digest
 from mtaw.project.versions import RunVersions
-from mtaw.training.config import Recipe
-from tests.helpers import CHECKOUT, KEDRO, TINY, log_rows, random_sessions, write_log
+from tests.helpers import (
+    CHECKOUT,
+    KEDRO,
+    TINY,
+    fit_model,
+    log_rows,
+    random_sessions,
+    recipe_for,
+    write_log,
+)
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
@@ -92,21 +99,20 @@ def test_a_killed_run_resumes_and_gives_the_result_of_an_unbroken_one(project):
 
 def test_nothing_that_other_code_made_is_resumed_or_reused(tmp_path):
     shutil.copytree(CHECKOUT / "src", copy := tmp_path / "src", ignore=lambda *_: ["__pycache__"])
-    code = """from mtaw.models.candidates import candidates
+    code = """from mtaw.reranking.candidates import _fill
 from mtaw.project.parameters import parse_parameters
-from mtaw.study.cells import Examples, Recipe, Selections, protocol
-examples, recipe = Examples.from_sessions([[0, 1]]), Recipe()
-model = protocol.build_model(recipe.model, 2)
-trainer = protocol.Trainer(model, examples, recipe.loss, recipe.training)
-print(parse_parameters({}).fingerprint("training"), trainer._fingerprint(), candidates.__qualname__,
-      Selections(None, 2, examples, examples).key(recipe))"""
+from mtaw.study.cells import Examples, Recipe, Store, protocol
+examples, recipe = Examples.from_sessions([[0, 1]]), Recipe({"name": "mtaw"})
+trainer = protocol.Trainer.from_recipe(protocol.build_model(recipe.model, 2), examples, recipe)
+print(parse_parameters({}).fingerprint("training"), trainer._fingerprint(""), _fill.__qualname__,
+      Store(None, 2, examples, examples).key(recipe))"""
 
     def keys():
         command, path = [sys.executable, "-c", code], {"PYTHONPATH": str(copy)}
         return subprocess.check_output(command, env=os.environ | path, text=True).split()
 
     before = keys()
-    for name in ("training/loss.py", "models/evidence.py"):
+    for name in ("training/objectives.py", "reranking/tally.py"):
         (copy / "mtaw" / name).write_text((copy / "mtaw" / name).read_text("utf-8") + "# edited")
     assert len(before) == 4
     assert not set(before) & set(keys())
@@ -120,7 +126,7 @@ def test_a_run_resumes_on_other_hardware(project):
 
 @pytest.mark.parametrize("place", [0.01, 0.5, 0.999])
 def test_a_damaged_checkpoint_is_told_and_never_resumed(tmp_path, caplog, place):
-    recipe = Recipe().but(model={"dimension": 8}, training={"device": "cpu"})
+    recipe = recipe_for(dimension=8)
     arguments = (
         recipe,
         20,

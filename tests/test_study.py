@@ -9,12 +9,19 @@ import pytest
 from mtaw.errors import UserError
 from mtaw.evaluation import protocol
 from mtaw.evaluation.metrics import PAPER_METRICS
-from mtaw.models.config import BASELINES, MODELS
+from mtaw.models.registry import BASELINES, MODELS
 from mtaw.pipelines.experiments.report_nodes import TABLES
 from mtaw.study import paper, tables, typesetting
 from mtaw.study.config import ExperimentsConfig
 from tests.conftest import new_project
-from tests.helpers import TINY, log_rows, random_sessions, viz_details, write_log
+from tests.helpers import (
+    TINY,
+    TINY_LOG,
+    log_rows,
+    random_sessions,
+    viz_details,
+    write_log,
+)
 
 SMALL = (
     f"{TINY},training.epochs:1,experiments.models:[mtaw,stamp],experiments.seeds:0,"
@@ -36,13 +43,13 @@ def study(tmp_path_factory):
 @pytest.fixture
 def trained(monkeypatch):
     """The names of the models that were trained with gradients, for their test."""
-    names, fit_model = [], protocol.fit_model
+    names, refit = [], protocol.refit
 
-    def counting(recipe, item_count, examples, epochs, checkpoint):
-        names.extend([recipe.model.name] * (epochs > 0))
-        return fit_model(recipe, item_count, examples, epochs, checkpoint)
+    def counting(model, *arguments):
+        names.extend([model.config.name] * bool(list(model.parameters())))
+        return refit(model, *arguments)
 
-    monkeypatch.setattr(protocol, "fit_model", counting)
+    monkeypatch.setattr(protocol, "refit", counting)
     return names
 
 
@@ -175,7 +182,7 @@ def test_a_cell_that_runs_out_of_time_is_marked_and_not_reused_with_more(project
 
 
 def test_a_study_may_have_no_trained_model(project):
-    catalog = run(project, "experiments.models:vsknn")
+    catalog = project.run(TINY_LOG, "experiments.models:vsknn", pipeline_names=["experiments"])
     assert list(catalog.load("table_2_accuracy_csv")["model"]) == ["vsknn", *BASELINES]
     assert "was not run" in catalog.load("table_3_efficiency_latex")
 

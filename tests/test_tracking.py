@@ -1,7 +1,9 @@
 import pytest
 
 from mtaw.errors import UserError
-from tests.helpers import TINY
+from tests.helpers import (
+    TINY,
+)
 
 
 def test_a_run_is_logged_to_mlflow(project, tmp_path, monkeypatch):

@@ -1,30 +1,36 @@
-from dataclasses import replace
-
 import pytest
 import torch
 
+from mtaw.artifacts.trained_model import TrainedModel
 from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.evaluation.ranking import recommend
-from mtaw.models import build_model
-from mtaw.models.config import ModelConfig
-from mtaw.training import storage
-from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.models.registry import build_model
+from mtaw.training.config import TrainingConfig
 from mtaw.training.hardware import choose_device, choose_precision
-from mtaw.training.storage import TrainedModel
+from mtaw.training.negatives import Negatives
+from mtaw.training.objectives import Objective
 from mtaw.training.trainer import Trainer
-from tests.helpers import CPU, random_sessions
+from tests.helpers import (
+    CPU,
+    random_sessions,
+    recipe_for,
+    trainer_for,
+)
 
 ITEMS = 20
 EXAMPLES = Examples.from_sessions(random_sessions(0, 40, ITEMS))
-CONFIG = TrainingConfig(epochs=4, patience=2, batch_size=64, device="cpu")
 
 
-def fit(path, validate=None, examples=EXAMPLES, gamma=2, dimension=16, softmax="auto", **changes):
-    config = replace(CONFIG, **changes)
-    model = build_model(ModelConfig(dimension=dimension), ITEMS, config.seed)
-    trainer = Trainer(model, examples, LossConfig(gamma, softmax, samples=8), config)
-    return trainer.average, trainer.fit(path, validate)
+def trainer_of(examples=EXAMPLES, gamma=2, dimension=16, softmax="exact", **training):
+    training = {"epochs": 4, "patience": 2, "batch_size": 64} | training
+    loss = {"gamma": gamma, "softmax": softmax, "samples": 8}
+    return trainer_for(recipe_for("mtaw", loss, training, dimension=dimension), examples, ITEMS)
+
+
+def fit(path, validate=None, **settings):
+    trainer = trainer_of(**settings)
+    return trainer.ema, trainer.fit(path, validate)
 
 
 def flat(model):
@@ -110,8 +116,8 @@ def test_a_saved_model_opens_whole_and_only_with_its_own_vocabulary(tmp_path):
 def test_a_damaged_or_newer_model_is_refused(tmp_path, monkeypatch):
     path = tmp_path / "model"
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 99)
-        TrainedModel(build_model(ModelConfig(), ITEMS), "").save(path)
+        patch.setattr("mtaw.arrays.FORMAT_VERSION", 99)
+        TrainedModel(build_model({"name": "mtaw"}, ITEMS), "").save(path)
     with pytest.raises(UserError, match="newer mtaw"):
         TrainedModel.load(path)
     path.write_bytes(path.read_bytes()[:-1])
@@ -122,13 +128,44 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("has", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
 def test_bfloat16_is_chosen_only_where_the_processor_has_it(monkeypatch, has, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has})
-    monkeypatch.setattr("mtaw.native.library", lambda: None)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert choose_precision("auto", CPU) == dtype
 
 
-def test_a_gpu_is_used_where_there_is_one_and_a_missing_one_is_named(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+@pytest.fixture
+def card(monkeypatch):
+    """One GPU, for which this torch has kernels until a test changes its capability."""
+    facts = {
+        "is_available": True,
+        "device_count": 1,
+        "get_device_name": "Old Card",
+        "get_device_capability": (8, 6),
+        "get_arch_list": ["sm_75", "sm_80", "sm_90", "compute_90"],
+    }
+    for name in facts:
+        monkeypatch.setattr(torch.cuda, name, lambda name=name: facts[name])
+    return facts
+
+
+@pytest.mark.parametrize(
+    ("capability", "device"), [((6, 1), "cpu"), ((7, 0), "cpu"), ((12, 0), "cuda")]
+)
+def test_auto_takes_only_a_card_that_torch_has_kernels_for(card, capability, device):
+    card["get_device_capability"] = capability
+    assert choose_device("auto").type == device
+    if device == "cpu":
+        with pytest.raises(UserError, match="no kernels for the Old Card"):
+            choose_device("cuda")
+
+
+def test_more_ranks_than_gpus_are_refused_unless_they_use_the_cpu(card, monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    with pytest.raises(UserError, match="2 processes on a machine with 1 GPU,"):
+        choose_device("auto")
+    assert choose_device("cpu").type == "cpu"
+
+
+def test_a_gpu_is_used_where_there_is_one_and_a_missing_one_is_named(card, monkeypatch):
     assert choose_device("auto").type == "cuda"
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert choose_device("auto").type == "cpu"
@@ -138,11 +175,9 @@ def test_a_gpu_is_used_where_there_is_one_and_a_missing_one_is_named(monkeypatch
 
 @pytest.mark.parametrize("softmax", ["exact", "sampled"])
 def test_without_an_average_the_weights_themselves_are_delivered(softmax):
-    config = replace(CONFIG, averaged_epochs=0)
-    model = build_model(ModelConfig(dimension=16), ITEMS)
-    trainer = Trainer(model, EXAMPLES, LossConfig(softmax=softmax, samples=8), config)
+    trainer = trainer_of(softmax=softmax, averaged_epochs=0)
     trainer.train_epoch(1)
-    torch.testing.assert_close(flat(trainer.average), flat(trainer.model))
+    torch.testing.assert_close(flat(trainer.ema), flat(trainer.model))
 
 
 @pytest.mark.parametrize("softmax", ["exact", "sampled"])
@@ -157,11 +192,19 @@ def test_adams_epsilon_and_the_weight_decay_mean_the_same_at_every_gamma():
     """With so many items, p stays near 0, and the AW loss is 2^γ times cross-entropy."""
 
     def change(gamma):
-        model = build_model(ModelConfig(dimension=16, scale=1), 5000)
-        config = replace(CONFIG, adam_epsilon=0.1, weight_decay=0.01, precision="float32")
-        start = flat(model)
-        Trainer(model, EXAMPLES, LossConfig(gamma), config).train_epoch(1)
-        return flat(model) - start
+        training = {
+            "batch_size": 64,
+            "adam_epsilon": 0.1,
+            "weight_decay": 0.01,
+            "precision": "float32",
+        }
+        recipe = recipe_for(
+            "mtaw", {"gamma": gamma, "softmax": "exact"}, training, dimension=16, scale=1
+        )
+        trainer = trainer_for(recipe, EXAMPLES, 5000)
+        start = flat(trainer.model)
+        trainer.train_epoch(1)
+        return flat(trainer.model) - start
 
     assert (change(6) - change(0)).norm() < 0.05 * change(0).norm()
 
@@ -169,3 +212,15 @@ def test_adams_epsilon_and_the_weight_decay_mean_the_same_at_every_gamma():
 def test_a_training_says_which_limit_it_met(tmp_path):
     assert fit(tmp_path / "a", scripted(1, 2, 3, 4))[1].cap == "epochs"
     assert fit(tmp_path / "b", scripted(1, 2, 3, 2))[1].cap is None
+
+
+def test_the_trainer_minimises_the_objective_that_it_is_handed():
+    class AvoidTheTarget(Objective):
+        def losses(self, predictions):
+            return predictions.log_odds()
+
+    examples, model = Examples.from_sessions([[0, 1]] * 64), build_model({"name": "mtaw"}, ITEMS)
+    config = TrainingConfig(batch_size=4, device="cpu")
+    trainer = Trainer(model, examples, AvoidTheTarget(), Negatives(ITEMS), config)
+    trainer.train_epoch(1)
+    assert recommend(trainer.ema, [[0]], ITEMS)[0, -1] == 1

@@ -10,8 +10,11 @@ from mtaw.evaluation import protocol
 from mtaw.pipeline_registry import register_pipelines
 from mtaw.study.tuning import best_trial, search
 from mtaw.training.config import Recipe
-from tests.helpers import TINY
+from tests.helpers import (
+    TINY,
+)
 
+RECIPE = Recipe({"name": "narm", "layers": 1})
 SPACE = {"model": {"layers": [2, 3, 4]}, "training": {"learning_rate": [0.001, 0.002, 0.5]}}
 
 
@@ -19,12 +22,12 @@ def select(recipe):
     """Its peak is at 3 layers and a rate of 0.002."""
     if recipe.training.learning_rate > 0.1:
         raise UserError("The loss became nan")
-    score = 10 - abs(recipe.model.layers - 3) - 100 * abs(recipe.training.learning_rate - 0.002)
+    score = 10 - abs(recipe.model["layers"] - 3) - 100 * abs(recipe.training.learning_rate - 0.002)
     return {"best_epoch": 1, "validation": {"NDCG@20": score}}
 
 
 def test_the_search_starts_at_the_recipe_repeats_nothing_and_outlasts_failures():
-    trials = search(Recipe(), SPACE, 99, select)
+    trials = search(RECIPE, SPACE, 99, select)
     points = [tuple(trial["settings"].values()) for trial in trials]
     assert points[0] == (1, 0.008)
     assert len(set(points)) == len(points) <= 16
@@ -33,10 +36,10 @@ def test_the_search_starts_at_the_recipe_repeats_nothing_and_outlasts_failures()
 
 
 def test_nothing_to_search_and_nothing_but_failures_are_named():
-    with pytest.raises(UserError, match=r"tuning\.spaces\.mtaw"):
-        search(Recipe(), {"model": {}}, 5, select)
+    with pytest.raises(UserError, match=r"tuning\.spaces\.narm"):
+        search(RECIPE, {"model": {}}, 5, select)
     with pytest.raises(UserError, match=r"Every trial failed.*nan"):
-        best_trial(search(Recipe().but(training={"learning_rate": 1}), SPACE, 1, select))
+        best_trial(search(RECIPE.but(training={"learning_rate": 1}), SPACE, 1, select))
 
 
 def test_no_node_is_given_the_test_set():
@@ -50,15 +53,15 @@ def test_a_search_goes_on_where_it_stopped(project, monkeypatch):
         catalog = project.run(TINY, settings, *overrides, pipeline_names=["tuning"])
         return catalog.load("tuning_trials")
 
-    calls, choose_epochs = [], protocol.choose_epochs
+    calls, select_model = [], protocol.select
 
     def killed_once(*arguments):
         calls.append(arguments)
         if len(calls) == 7:
             raise KeyboardInterrupt
-        return choose_epochs(*arguments)
+        return select_model(*arguments)
 
-    monkeypatch.setattr(protocol, "choose_epochs", killed_once)
+    monkeypatch.setattr(protocol, "select", killed_once)
     with pytest.raises(KeyboardInterrupt):
         tune(8)
     resumed = tune(8)

@@ -9,10 +9,19 @@ import pandas as pd
 import pytest
 
 from mtaw import Recommender, UserError
-from mtaw.artifacts.history_migration import _read_sessions
+from mtaw.artifacts.folder import ModelFolder
 from mtaw.artifacts.manifest import HISTORY, ITEMS, read_manifest
+from mtaw.pipelines.update.format_1 import _read_sessions
 from tests.conftest import new_project
-from tests.helpers import START, STORED_FOLDER, grouped, log_rows, shop_rows, update, write_log
+from tests.helpers import (
+    START,
+    STORED_FOLDER,
+    grouped,
+    log_rows,
+    shop_rows,
+    update,
+    write_log,
+)
 
 SETTINGS = "model.dimension:16,training.epochs:4,training.learning_rate:0.03"
 # Item n leads to n + 1. The later sessions keep to half of the items, and may go on to a new one.
@@ -176,7 +185,8 @@ def test_a_format_1_folder_keeps_its_sessions_until_a_log_has_them(project):
         new = catalog.load("recommender")
         assert new.manifest["data"]["examples"] == moves + 1
         assert new.item_ids == [*old.item_ids, "new"]
-    assert new.model.ranker.correction.tolist() == old.model.ranker.correction.tolist()
+    rankers = (ModelFolder.open(f).load_model().ranker for f in (project.latest, STORED_FOLDER))
+    assert len({tuple(ranker.correction.tolist()) for ranker in rankers}) == 1
 
 
 def test_a_format_1_model_in_its_runs_place_hands_on_that_runs_settings(project):

@@ -106,20 +106,9 @@ training_histories:
   filepath: data/06_models/${globals:run}/training_histories.json
   metadata: {kedro-viz: {layer: models}}
 
-# This and the next two are empty unless the run trains mtaw_plus.
-trial_networks:
+selected_models:
   type: mtaw.datasets.ModelsDataset
-  filepath: data/06_models/${globals:run}/trial_networks
-  metadata: {kedro-viz: {layer: models}}
-
-ranker_examples:
-  type: mtaw.datasets.TensorsDataset
-  filepath: data/06_models/${globals:run}/ranker_examples.safetensors
-  metadata: {kedro-viz: {layer: models}}
-
-ranker:
-  type: mtaw.datasets.TensorsDataset
-  filepath: data/06_models/${globals:run}/ranker.safetensors
+  filepath: data/06_models/${globals:run}/selected_models
   metadata: {kedro-viz: {layer: models}}
 
 validation_verdicts:
@@ -129,18 +118,13 @@ validation_verdicts:
   metadata: {kedro-viz: {layer: models}}
 
 learnt_examples:
-  type: mtaw.datasets.TensorsDataset
+  type: mtaw.datasets.ExamplesDataset
   filepath: data/05_model_input/${globals:run}/learnt_examples.safetensors
   metadata: {kedro-viz: {layer: model_input}}
 
 final_checkpoints:
   type: mtaw.datasets.CheckpointDataset
   filepath: data/06_models/${globals:run}/final_checkpoints
-  metadata: {kedro-viz: {layer: models}}
-
-networks:
-  type: mtaw.datasets.ModelsDataset
-  filepath: data/06_models/${globals:run}/networks
   metadata: {kedro-viz: {layer: models}}
 
 models:
@@ -226,7 +210,7 @@ delivered_vocabulary:
   metadata: {kedro-viz: {layer: feature}}
 
 delivered_examples:
-  type: mtaw.datasets.TensorsDataset
+  type: mtaw.datasets.ExamplesDataset
   filepath: data/05_model_input/${globals:run}/delivered_examples.safetensors
   metadata: {kedro-viz: {layer: model_input}}
 

@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
-    """So that importing the package does not load torch."""
+    """So that importing the package is quick."""
     if name == "Recommender":
         from mtaw.serving.recommender import Recommender
 

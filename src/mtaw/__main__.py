@@ -52,17 +52,17 @@ def serve(folder: Path, host: str, port: int) -> None:
     """Answer HTTP requests with the model in FOLDER, and with any that replaces it."""
     import gc
 
-    import torch
     import uvicorn
 
     from mtaw.serving.api import create_app
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mtaw").setLevel(logging.INFO)
-    torch.set_num_threads(1)  # a second would spin, on a core that other work needs
+    # A baseline is served by torch, whose second thread would spin on a core that others need.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     with _plain_errors():
         app = create_app(folder)
-    gc.freeze()  # a full collection would stall every request for torch's many objects
+    gc.freeze()  # a full collection over the libraries' many objects would stall every request
     uvicorn.run(app, host=host, port=port, access_log=False, proxy_headers=False)
 
 
@@ -71,11 +71,11 @@ def serve(folder: Path, host: str, port: int) -> None:
 @click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
 def export(folder: Path, file: Path) -> None:
     """Write the `mtaw` model in FOLDER to FILE as ONNX."""
-    from mtaw.serving.onnx_export import export_onnx
+    from mtaw.serving.standalone import export_onnx
 
     with _plain_errors():
         export_onnx(folder, file)
-    click.echo(f"Wrote {file}. In onnxruntime it gives the model's own top 20.")
+    click.echo(f"Wrote {file}. In onnxruntime it gives the model's own scores.")
 
 
 def _of_a_run_name(command: Callable[..., None]) -> Callable[..., None]:

@@ -79,17 +79,17 @@ def run(context: click.Context, pipeline: str | None, pipelines: list[str], **op
     names = [pipeline, *pipelines] if pipeline else pipelines
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
         return _run(context, names, options)
-    from mtaw.training.distributed import joined_team  # torchrun started this process
+    from mtaw.training.distributed import joined_world  # torchrun started this process
     from mtaw.training.trainer import follow
 
-    with joined_team() as team:
-        if not team.rank:
+    with joined_world() as world:
+        if not world.rank:
             _run(context, names, options)
-            return team.announce(None)
+            return world.broadcast(None)
         try:
-            follow(team)
+            follow(world)
         except (UserError, RuntimeError) as error:  # most often because rank 0 has stopped
-            raise click.ClickException(f"Rank {team.rank} stops: {error}") from None
+            raise click.ClickException(f"Rank {world.rank} stops: {error}") from None
 
 
 def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import numpy as np
 
-SOURCE_SUFFIXES = (".py", ".cpp", ".h", ".jinja")
+SOURCE_SUFFIXES = (".py", ".jinja")
 
 
 @contextmanager

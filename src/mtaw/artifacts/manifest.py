@@ -12,7 +12,8 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS, ITEMS, HISTORY = "model.safetensors", "items.json", "history.parquet"
 SESSIONS = "sessions.safetensors"  # format 1 has it in place of the history
-FILES = (WEIGHTS, ITEMS, HISTORY, SESSIONS)
+GRAPHS = {stage: f"{stage}.onnx" for stage in ("retrieve", "rerank", "attention")}
+FILES = (WEIGHTS, ITEMS, HISTORY, SESSIONS, *GRAPHS.values())
 
 
 def write_manifest(folder: Path, description: dict[str, Any]) -> None:

@@ -1,12 +1,14 @@
 """Examples in memory, as views into one array of clicks. Needs only NumPy."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from mtaw.data.schema import EVENT_COLUMNS, MISSING
 from mtaw.files import array_digest
 
 if TYPE_CHECKING:
@@ -39,20 +41,30 @@ class Examples:
     ends: np.ndarray
     lengths: np.ndarray
     are_moves: bool = False  # no target is its prefix's last item, so no list holds that item
+    columns: dict[str, np.ndarray] = field(default_factory=dict)  # each has a value for each click
 
     @classmethod
     def from_tables(cls, *tables: "Table", early_moves: bool = False) -> Self:
         """Join tables that `augment_prefixes` made, in the order given."""
         are_moves = "role" in tables[0].columns
         wanted = f"is_target OR role = {Role.EARLY}" if are_moves and early_moves else "is_target"
-        columns = f"item_index, position, {wanted} AS wanted"
-        parts = [t.local().order("session, position").select(columns).fetchnumpy() for t in tables]
-        clicks, positions, is_target = (
-            np.concatenate([np.asarray(part[column]) for part in parts])
-            for column in ("item_index", "position", "wanted")
-        )
-        lengths = positions[is_target].astype(np.int64)
-        return cls(clicks.astype(np.int64), np.flatnonzero(is_target), lengths, are_moves)
+        stored = [name for name in EVENT_COLUMNS if name in tables[0].columns]
+        names = ", ".join(["item_index", "position", f"{wanted} AS wanted", *stored])
+        parts = [t.local().order("session, position").select(names).fetchnumpy() for t in tables]
+        columns = {name: np.concatenate([np.asarray(p[name]) for p in parts]) for name in parts[0]}
+        clicks, ends = columns.pop("item_index"), np.flatnonzero(columns.pop("wanted"))
+        lengths = columns.pop("position")[ends].astype(np.int64)
+        return cls(clicks.astype(np.int64), ends, lengths, are_moves, columns)
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        columns = dict(arrays)
+        clicks, ends, lengths = (columns.pop(name) for name in ("clicks", "ends", "lengths"))
+        return cls(clicks, ends, lengths, bool(columns.pop("are_moves", False)), columns)
+
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        own = {"clicks": self.clicks, "ends": self.ends, "lengths": self.lengths}
+        return own | {"are_moves": np.array(self.are_moves)} | self.columns
 
     @classmethod
     def to_learn(cls, item_count: int, *tables: "Table") -> Self:
@@ -130,13 +142,33 @@ class Examples:
         before = np.concatenate([[0], is_known.cumsum()])
         ends = before[self.ends]
         lengths = ends - before[self.ends - self.lengths]
-        return replace(self, clicks=self.clicks[is_known], ends=ends, lengths=lengths)
+        columns = {name: values[is_known] for name, values in self.columns.items()}
+        clicks = self.clicks[is_known]
+        return replace(self, clicks=clicks, ends=ends, lengths=lengths, columns=columns)
+
+    def column(self, name: str) -> np.ndarray:
+        return self.columns.get(name, np.broadcast_to(MISSING, self.clicks.shape))
+
+    def padded(
+        self, chosen: np.ndarray, window: int, columns: Iterable[str] = ()
+    ) -> dict[str, np.ndarray]:
+        """The `lengths` and `items` of these prefixes' latest clicks, and any further columns.
+
+        A short row is padded with its own last click, so that it never holds the target.
+
+        >>> Examples.from_sessions([[7, 8, 9, 6]]).padded(np.arange(3), 2)["items"].tolist()
+        [[7, 7], [7, 8], [8, 9]]
+        """
+        ends, lengths = self.ends[chosen, None], np.minimum(self.lengths[chosen], window)
+        places = np.minimum(ends - lengths[:, None] + np.arange(lengths.max()), ends - 1)
+        further = {name: self.column(name)[places] for name in columns}
+        return {"items": self.clicks[places], "lengths": lengths} | further
 
     def take(self, chosen: np.ndarray) -> Self:
         return replace(self, ends=self.ends[chosen], lengths=self.lengths[chosen])
 
     def digest(self) -> str:
-        return array_digest(self.clicks, self.ends, self.lengths, np.array([self.are_moves]))
+        return array_digest(*self.as_arrays().values())
 
     def thinned(self, most: int) -> Self:
         """At most this many of them, chosen at random but always alike."""

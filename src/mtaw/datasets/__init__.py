@@ -2,7 +2,7 @@
 
 from mtaw.datasets.checkpoint import CheckpointDataset
 from mtaw.datasets.folder import FolderDataset
-from mtaw.datasets.model import ModelDataset, ModelsDataset, TensorsDataset
+from mtaw.datasets.model import ExamplesDataset, ModelDataset, ModelsDataset
 from mtaw.datasets.recommender import FileDataset, RecommenderDataset
 from mtaw.datasets.run import RunDataset
 from mtaw.datasets.standard import StandardDataset
@@ -10,6 +10,7 @@ from mtaw.datasets.table import TableDataset
 
 __all__ = [
     "CheckpointDataset",
+    "ExamplesDataset",
     "FileDataset",
     "FolderDataset",
     "ModelDataset",
@@ -18,5 +19,4 @@ __all__ = [
     "RunDataset",
     "StandardDataset",
     "TableDataset",
-    "TensorsDataset",
 ]

@@ -1,19 +1,19 @@
-"""Models and other tensors, as safetensors files. They import late, as torch is slow to load."""
+"""Models and examples, as safetensors files. Models import late, as torch is slow to load."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mtaw.arrays import read_arrays, write_arrays
+from mtaw.data.examples import Examples
 from mtaw.datasets.run import RunDataset
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
-    from mtaw.training.storage import TrainedModel
+    from mtaw.artifacts.trained_model import TrainedModel
 
 
 class ModelDataset(RunDataset):
     def read(self, path: Path) -> "TrainedModel":
-        from mtaw.training.storage import TrainedModel
+        from mtaw.artifacts.trained_model import TrainedModel
 
         return TrainedModel.load(path)
 
@@ -25,7 +25,7 @@ class ModelsDataset(RunDataset):
     """Models by name, in a folder."""
 
     def read(self, path: Path) -> dict[str, "TrainedModel"]:
-        from mtaw.training.storage import TrainedModel
+        from mtaw.artifacts.trained_model import TrainedModel
 
         files = sorted(path.glob("*.safetensors"), key=lambda file: file.stem)
         return {file.stem: TrainedModel.load(file) for file in files}
@@ -36,13 +36,9 @@ class ModelsDataset(RunDataset):
             model.save(path / f"{name}.safetensors")
 
 
-class TensorsDataset(RunDataset):
-    def read(self, path: Path) -> dict[str, "Tensor"]:
-        from mtaw.training.storage import read_tensors
+class ExamplesDataset(RunDataset):
+    def read(self, path: Path) -> Examples:
+        return Examples.from_arrays(read_arrays(path)[0])
 
-        return read_tensors(path)[0]
-
-    def write(self, path: Path, data: dict[str, "Tensor"]) -> None:
-        from mtaw.training.storage import write_tensors
-
-        write_tensors(path, data, {})
+    def write(self, path: Path, data: Examples) -> None:
+        write_arrays(path, data.as_arrays(), {})

@@ -2,25 +2,18 @@
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mtaw.artifacts.folder import NewFolder
 from mtaw.datasets.run import RunDataset
-
-if TYPE_CHECKING:
-    from mtaw.artifacts.folder import ModelFolder
-    from mtaw.data.table import Table
-    from mtaw.serving.recommender import Recommender
+from mtaw.serving.recommender import Recommender
 
 
 class RecommenderDataset(RunDataset):
-    def read(self, path: Path) -> "Recommender":
-        from mtaw.serving.recommender import Recommender  # loads torch
-
+    def read(self, path: Path) -> Recommender:
         return Recommender.load(path)
 
-    def write(self, path: Path, data: tuple["ModelFolder", "Table | None"]) -> None:
-        folder, history = data
-        folder.save(path, history)
+    def write(self, path: Path, data: NewFolder) -> None:
+        data.save(path)
 
 
 class FileDataset(RunDataset):

@@ -6,18 +6,18 @@ import numpy as np
 
 from mtaw.data.examples import Examples
 from mtaw.evaluation.metrics import CUTOFFS, example_scores
-from mtaw.evaluation.ranking import Ranking
+from mtaw.inference.scorer import Scorer
 
 
 def metrics_by_target(
-    ranking: Ranking, examples: Examples, ranked: np.ndarray, cutoffs: Sequence[int] = CUTOFFS
+    scorer: Scorer, examples: Examples, ranked: np.ndarray, cutoffs: Sequence[int] = CUTOFFS
 ) -> dict[str, dict[str, float]]:
     """`ranked` has the model's usual lists. For new targets it is asked for new items only."""
     is_repeat = examples.target_is_repeat()
     new = examples.take(~is_repeat)
     kinds = {
         "repeated": (ranked[is_repeat], examples.targets[is_repeat]),
-        "new": (ranking.lists(new, max(cutoffs), new_only=True).items, new.targets),
+        "new": (scorer.lists(new, max(cutoffs), new_only=True).items, new.targets),
     }
     return {
         kind: {"examples": len(targets)}

@@ -1,66 +1,120 @@
-"""Evaluation rule 1: validation chooses the epochs, and the final model learns from it too.
+"""How any model is selected, refitted and updated (evaluation rule 1).
 
-Single runs, the study and tuning all come through here, and nothing here sees the test set.
+Single runs, updates, the study and tuning all come through here. Nothing here sees the test set.
 """
 
+import logging
 import math
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from mtaw.data.examples import Examples
+from mtaw.data.schema import NO_ITEM
 from mtaw.evaluation.ranking import evaluate
-from mtaw.models import build_model
 from mtaw.models.base import Model, SoftmaxModel
+from mtaw.models.registry import build_model
 from mtaw.training.config import Recipe
+from mtaw.training.continuing import continue_training
+from mtaw.training.hardware import choose_device
 from mtaw.training.history import History
-from mtaw.training.trainer import Trainer
+from mtaw.training.trainer import Trainer, Validate
+
+logger = logging.getLogger(__name__)
 
 MAX_VALIDATED = 50_000  # enough examples to tell epochs apart, as each ranks the whole catalogue
 
 
-def validate(model: Model, validation: Examples) -> dict[str, float]:
-    return evaluate(model, validation.thinned(MAX_VALIDATED))
-
-
-def items_in_trial(item_count: int, train: Examples) -> int:
-    """On a user's own log, items that first appear in validation are unknown there, as in the test.
-
-    They come last in the vocabulary.
-    """
-    return int(train.clicks.max()) + 1 if train.are_moves else item_count
-
-
-def choose_epochs(
+def select(
     recipe: Recipe,
     item_count: int,
     train: Examples,
     validation: Examples,
     checkpoint: Path,
     max_seconds: float = math.inf,
-) -> tuple[History, Model | None]:
+) -> tuple[Model, History, dict]:
     """Train without the validation sessions, until the model stops improving on them.
 
-    Also gives the model of the best epoch, if a ranker is to learn from it.
+    Gives the best model, with its ranker if it takes one that helps. The verdict has its
+    `validation` metrics, and a `note` on any ranker.
     """
-    model = build_model(recipe.model, items_in_trial(item_count, train), recipe.training.seed)
-    if not isinstance(model, SoftmaxModel):
-        return History(), None
-    trainer = Trainer(
-        model, train, recipe.loss, recipe.training, keeps_best=recipe.model.wants_a_ranker
+    validation = validation.thinned(MAX_VALIDATED)
+    if train.are_moves:  # items that first appear in validation are unknown there, as in the test
+        item_count = int(train.clicks.max()) + 1
+    validate = partial(evaluate, examples=validation)
+    model, history = train_from_scratch(
+        recipe, item_count, train, checkpoint, validate, max_seconds
     )
-    history = trainer.fit(checkpoint, partial(validate, validation=validation), max_seconds)
-    return history, trainer.best
+    scores = history.best_validation or validate(model)
+    if not model.candidate_count:
+        return model, history, {"validation": scores}
+    from mtaw.evaluation.second_stage import add_ranker  # loads Numba
+
+    model, scores, note = add_ranker(model, scores, train, validation, recipe.training.seed)
+    logger.info("%s", note)
+    return model, history, {"validation": scores, "note": note}
 
 
-def fit_model(
-    recipe: Recipe, item_count: int, examples: Examples, epochs: int, checkpoint: Path
+def refit(
+    model: Model,
+    old_indices: np.ndarray,  # the model's index for each item now, or `NO_ITEM`
+    examples: Examples,
+    learnt: int,  # how many of them, the oldest, it has learnt
+    recipe: Recipe,
+    epochs: int,  # as validation chose
+    checkpoint: Path,
 ) -> Model:
-    """Train anew, for exactly this many epochs."""
+    """A selected model, once it has also learnt the sessions that were held out."""
+    if recipe.training.refit == "retrain":
+        recipe = recipe.but(training={"epochs": epochs})
+        network, _ = train_from_scratch(recipe, len(old_indices), examples, checkpoint)
+        return model.with_first_stage(network, examples)
+    is_new = np.arange(len(examples)) >= learnt
+    # An item that had no click has a vector, but one that has learnt nothing to keep.
+    first_clicks = np.setdiff1d(examples.clicks, examples.clicks[: examples.ends[learnt - 1] + 1])
+    old_indices = old_indices.copy()
+    old_indices[first_clicks] = NO_ITEM
+    recipe = recipe.but(training={"epochs": 1})
+    return update(model, old_indices, examples, is_new, recipe, math.inf, checkpoint)[0]
+
+
+def update(
+    model: Model,
+    old_indices: np.ndarray,
+    examples: Examples,
+    is_new: np.ndarray,
+    recipe: Recipe,
+    replay: float,
+    checkpoint: Path,
+) -> tuple[Model, History]:
+    """Continue a model on the new examples, and on `replay` old ones for each of those."""
+    arguments = old_indices, examples, is_new, recipe, replay, checkpoint
+    network, history = continue_training(model.first_stage(), *arguments)
+    network.to(choose_device(recipe.training.device))
+    return model.with_first_stage(network, examples), history
+
+
+def train_from_scratch(
+    recipe: Recipe,
+    item_count: int,
+    examples: Examples,
+    checkpoint: Path,
+    validate: Validate | None = None,
+    max_seconds: float = math.inf,
+) -> tuple[Model, History]:
+    """One stage alone. Without `validate`, it trains for all the recipe's epochs."""
     model = build_model(recipe.model, item_count, recipe.training.seed)
+    model.fit(examples)
     if not isinstance(model, SoftmaxModel):
-        model.fit(examples)
-        return model
-    trainer = Trainer(model, examples, recipe.loss, replace(recipe.training, epochs=epochs))
-    trainer.fit(checkpoint)
-    return trainer.average
+        return model.to(choose_device(recipe.training.device)), History()
+    model.initialise(examples)
+    trainer = Trainer.from_recipe(model, examples, recipe)
+    history = trainer.fit(checkpoint, validate, max_seconds)
+    return trainer.best, history
+
+
+def same_items(model: Model, item_count: int) -> np.ndarray:
+    """`old_indices` for a vocabulary that begins with the model's own items."""
+    indices = np.arange(item_count)
+    return np.where(indices < model.item_count, indices, NO_ITEM)

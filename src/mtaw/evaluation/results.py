@@ -11,11 +11,10 @@ from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.intervals import lead_interval, score_interval
 from mtaw.evaluation.metrics import CUTOFFS, example_scores, ranking_metrics
 from mtaw.evaluation.predictability import predictability
-from mtaw.evaluation.ranking import Ranking
-from mtaw.models import build_model
+from mtaw.inference.stages import scorer_of
 from mtaw.models.base import Model
-from mtaw.models.config import BASELINES, ModelConfig
 from mtaw.models.counting.popular import Popular
+from mtaw.models.registry import BASELINES, build_model
 
 
 def baselines(clicks: np.ndarray) -> dict[str, Model]:
@@ -30,11 +29,11 @@ def as_baseline(model: Model, test: Examples) -> Model:
     if model.config.name != "recent_items":
         return model
     with_unknown = max(model.item_count, int(test.clicks.max()) + 1)
-    return _counted(model.config.name, model.fallback.numpy(), with_unknown)
+    return _counted(model.config.name, model.fallback.cpu().numpy(), with_unknown).to(model.device)
 
 
 def _counted(name: str, clicks: np.ndarray, item_count: int) -> Model:
-    model = build_model(ModelConfig(name), item_count)
+    model = build_model({"name": name}, item_count)
     assert isinstance(model, Popular)
     model.fit_counts(clicks)
     return model
@@ -51,10 +50,10 @@ def assess(
     models = models | {n: as_baseline(m, examples) for n, m in others.items() if n not in models}
     ranked, metrics, by_target, scores = {}, {}, {}, {}
     for name, model in models.items():
-        ranking = Ranking(model)
-        ranked[name] = lists = ranking.lists(examples, cutoffs[-1]).items
+        scorer = scorer_of(model)
+        ranked[name] = lists = scorer.lists(examples, cutoffs[-1]).items
         metrics[name] = ranking_metrics(lists, examples.targets, test.item_count, cutoffs)
-        by_target[name] = metrics_by_target(ranking, examples, lists, cutoffs)
+        by_target[name] = metrics_by_target(scorer, examples, lists, cutoffs)
         of_examples = example_scores(lists, examples.targets, [k])
         scores[name] = {metric: of_examples[metric] for metric in (f"P@{k}", f"MRR@{k}")}
     return ranked, {

@@ -1,42 +1,37 @@
 """What the trainer and the evaluator need of a model.
 
-Shapes: B prefixes, T clicks in the longest of them, N items, d dimensions.
+Shapes: B prefixes, N items, d dimensions.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.data.examples import Examples
-from mtaw.models.config import ModelConfig
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
-from mtaw.models.top import Filter, Ranked, top_k
 from mtaw.models.trending import trending_clicks
-
-BATCH_SIZE = 512
-SCORES_PER_BLOCK = 2**22  # 16 MB, whatever the size of the catalogue
-
-
-class Scorer(NamedTuple):
-    """The `k` best items by `score` among those that a filter leaves, with no large array."""
-
-    batch_size: int
-    device: torch.device  # of the prefixes that it takes
-    best: Callable[[Sequence[Prefixes], int, Filter], Ranked]
-
-
-class Repeats(NamedTuple):
-    items: Tensor  # [B, T]
-    log_weights: Tensor  # [B, T], beside a softmax over the catalogue that weighs 1 in all
 
 
 class Model(nn.Module, ABC):
+    @dataclass(frozen=True)
+    class Config:
+        """The `model.` settings that the model reads. docs/parameters.md describes each."""
+
+        name: str
+
+    event_columns: tuple[str, ...] = ()  # those of `mtaw.data.schema` that it reads
+    is_exportable = False  # to ONNX, so that it is served without torch
+    candidate_count: int | None = None  # how many of its best items a ranker may reorder
+
     fallback: Tensor  # [N]: orders the items for a session that has no known one
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    def __init__(self, config: Any, item_count: int) -> None:
         super().__init__()
         self.config = config
         self.item_count = item_count
@@ -47,32 +42,44 @@ class Model(nn.Module, ABC):
         """How many of a prefix's latest clicks the model reads."""
         return self.config.window
 
+    @property
+    def device(self) -> torch.device:
+        return self.fallback.device
+
     def fit(self, examples: Examples) -> None:
-        """Learn all that needs no gradients, such as counts and graphs."""
+        """Learn all that needs no gradients, such as counts and graphs. It runs on the CPU."""
         self.fallback.copy_(torch.from_numpy(trending_clicks(examples.clicks, self.item_count)))
 
     @abstractmethod
-    def score(self, groups: Sequence[Prefixes]) -> Tensor:
-        """[B, N] in float32, higher is better, for the rows of all the groups in turn."""
+    def score(self, prefixes: Prefixes) -> Tensor:
+        """[B, N] in float32. Higher is better."""
 
-    def scorer(self) -> Scorer:
-        """For ranking many batches while the weights stay as they are."""
-        size = min(BATCH_SIZE, max(1, SCORES_PER_BLOCK // self.item_count))
-        device = next(self.buffers()).device
-        return Scorer(size, device, lambda groups, k, only: top_k([self.score(groups)], k, only))
+    def first_stage(self) -> "Model":
+        """The part that scores the whole catalogue. Only a two-stage model has another."""
+        return self
+
+    def with_first_stage(self, model: "Model", examples: Examples) -> "Model":
+        """This model, with a first stage that has newly learnt these examples."""
+        return model
 
 
 class SoftmaxModel(Model):
-    """A model whose logits are the dot products of session vectors and item vectors."""
+    """A network whose logits are the dot products of session vectors and item vectors."""
 
-    items: nn.Embedding  # every other weight belongs to the encoder
+    @dataclass(frozen=True)
+    class Config(Model.Config):
+        dimension: int = limited(100, ge=2, le=4096)
+        window: int = limited(20, ge=1, le=1000)
 
-    # What a model may promise, so that it trains faster.
-    takes_packed_prefixes = False
-    takes_nested_prefixes = False  # its state at a click follows from the clicks up to that one
-    has_bounded_logits = False  # within ±40
+    items: ItemEncoder  # every other weight belongs to the session encoder
 
+    # A click's state depends only on earlier clicks, so one pass serves all a session's prefixes.
+    is_causal = False
+    has_bounded_logits = False  # within ±40, so that the softmax need not subtract their peak
     mixes_the_item_table = False  # so every step changes every row
+
+    def initialise(self, examples: Examples) -> None:
+        """Set the starting weights from the examples, before a training from scratch."""
 
     @abstractmethod
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
@@ -80,33 +87,25 @@ class SoftmaxModel(Model):
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
         """[N, d], or the rows of `items` alone."""
-        return self.items.weight if items is None else self.items(items)
+        return self.items(items)
 
     def refresh(self) -> None:
-        """Work out what both of the above need of the weights, which may have changed."""
+        """Recompute what both of the above share, after the weights have changed."""
 
-    def second_view(self, groups: Sequence[Prefixes]) -> Tensor | None:
-        """[B, d]: other vectors for the same prefixes, if the model has a self-supervised task."""
-        return None
+    def decode(self, prefixes: Prefixes, sessions: Tensor, items: Tensor) -> Tensor:
+        """[B, N]: the scores, from the session vectors and all the item vectors."""
+        return sessions @ items.T
 
-    def repeats(self, groups: Sequence[Prefixes], sessions: Tensor) -> Repeats | None:
-        """Further weight for the prefixes' own items, if the model has a head for that."""
-        return None
-
-    def encode(self, groups: Sequence[Prefixes]) -> Tensor:
-        return torch.cat([self.session_vectors(prefixes) for prefixes in groups])
-
-    def score(self, groups: Sequence[Prefixes]) -> Tensor:
+    def score(self, prefixes: Prefixes) -> Tensor:
         self.refresh()
-        return self.encode(groups) @ self.item_vectors().T
+        return self.decode(prefixes, self.session_vectors(prefixes), self.item_vectors())
 
-    def scorer(self) -> Scorer:
-        self.refresh()
-        item_vectors = self.item_vectors()
+    def adjust_log_odds(
+        self, log_odds: Tensor, groups: Sequence[Prefixes], sessions: Tensor, targets: Tensor
+    ) -> Tensor:
+        """[B]: for training, what `decode` makes of the targets' log odds under the softmax."""
+        return log_odds
 
-        def best(groups: Sequence[Prefixes], k: int, only: Filter) -> Ranked:
-            sessions = self.encode(groups)
-            blocks = item_vectors.split(SCORES_PER_BLOCK // len(sessions))
-            return top_k((sessions @ items.T for items in blocks), k, only)
-
-        return Scorer(BATCH_SIZE, item_vectors.device, best)
+    def self_supervised_losses(self, groups: Sequence[Prefixes], sessions: Tensor) -> Tensor | None:
+        """[B], if the model has a second task."""
+        return None

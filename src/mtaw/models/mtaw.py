@@ -8,51 +8,61 @@ Shapes: B prefixes, T clicks, N items, d dimensions.
 """
 
 import math
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from mtaw.models import fused
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.regularisation import MLP, Dropout, L2Norm
+from mtaw.models.layers.basic import Dropout, unit_length
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
 
 
-@fused.also_on_spans
-def attention(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
+def attention_weights(queries: Tensor, states: Tensor, mask: Tensor) -> Tensor:
+    logits = queries @ states.transpose(1, 2) / math.sqrt(states.shape[2])
+    return (logits + mask).softmax(dim=2)
+
+
+def attention(queries: Tensor, states: Tensor, mask: Tensor) -> Tensor:
     """Eq. 2, with `states` as both the keys and the values."""
-    return attention_weights(queries, states, visible) @ states
-
-
-def attention_weights(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
-    """`visible` is a mask, or a bias to add."""
-    logits = queries @ states.mT / math.sqrt(states.shape[-1])
-    if visible.is_floating_point():
-        return (logits + visible).softmax(dim=-1)
-    return logits.masked_fill(~visible, -math.inf).softmax(dim=-1)
+    return attention_weights(queries, states, mask) @ states
 
 
 class MTAW(SoftmaxModel):
-    takes_packed_prefixes = has_bounded_logits = True
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        positions: Literal["from_last", "from_first", "none"] = "from_last"
+        input_residual: bool = True
+        enhance_interests: bool = True
+        initial_gain: float = limited(1, gt=0, le=10)
+        scale: float = limited(14, gt=0, le=40)
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+        interest_dropout: float = limited(0.5, ge=0, le=0.9)
+        item_dropout: float = limited(0.2, ge=0, le=0.5)
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    has_bounded_logits = is_exportable = True
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = nn.Embedding(item_count, d)
-        self.positions = nn.Embedding(config.window, d)
-        self.query = MLP(nn.Linear(d, d), nn.ReLU())
-        self.feed_forward = MLP(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
-        self.layer_norm = nn.LayerNorm(d)
-        self.input_dropout = Dropout(config.input_dropout)
-        self.interest_dropout = Dropout(config.interest_dropout)
-        self.session_norm = L2Norm()
-        self.item_norm = L2Norm(dropout=config.item_dropout)
-        nn.init.normal_(self.items.weight, std=0.1)
-        nn.init.normal_(self.positions.weight, std=0.02)
-        nn.init.constant_(self.layer_norm.weight, config.initial_gain)
+        self.is_causal = config.positions != "from_last"
+        self.items = ItemEncoder(item_count, d)
+        nn.init.normal_(self.items.ids.weight, std=0.1)
+        if config.positions != "none":
+            self.positions = nn.Embedding(config.window, d)
+            nn.init.normal_(self.positions.weight, std=0.02)
+        self.query = nn.Sequential(nn.Linear(d, d), nn.ReLU())
+        self.feed_forward = nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
         for weight in self.feed_forward[-1].parameters():  # the block starts as a no-op
             nn.init.zeros_(weight)
+        self.layer_norm = nn.LayerNorm(d)
+        nn.init.constant_(self.layer_norm.weight, config.initial_gain)
+        self.input_dropout = Dropout(config.input_dropout)
+        self.interest_dropout = Dropout(config.interest_dropout)
+        self.item_dropout = Dropout(config.item_dropout)
 
     def embed(self, prefixes: Prefixes) -> Tensor:
         """Eq. 1: [B, T, d]."""
@@ -61,43 +71,33 @@ class MTAW(SoftmaxModel):
             clicks = clicks + self.positions(prefixes.positions(self.config.positions))
         return self.input_dropout(clicks)
 
-    def track_interests(self, clicks: Tensor, prefixes: Prefixes) -> Tensor:
-        """Eq. 3 and 4: the instant interest at each click, from the clicks up to it. [B, T, d]."""
-        attended = attention(self.query(clicks), clicks, prefixes.visible_from_each_click())
-        return self.refine(attended, clicks)
+    def attention_masks(self, prefixes: Prefixes) -> tuple[Tensor, ...]:
+        """[T, T] for Eq. 3 and for Eq. 5: a click attends to itself and to those before it."""
+        causal = torch.where(prefixes.distances() < 0, -math.inf, 0.0)
+        return causal, causal
 
-    def refine(self, attended: Tensor, clicks: Tensor) -> Tensor:
-        """Eq. 4."""
+    def track_interests(self, clicks: Tensor, mask: Tensor) -> Tensor:
+        """Eq. 3 and 4: the instant interest at each click. [B, T, d]."""
+        attended = attention(self.query(clicks), clicks, mask)
         residual = attended + clicks if self.config.input_residual else attended
         return self.layer_norm(residual + self.interest_dropout(self.feed_forward(attended)))
 
-    def enhance_interests(self, interests: Tensor, prefixes: Prefixes) -> Tensor:
-        """Eq. 5: the last interest attends over all of them. [B, d]."""
-        last = prefixes.at_last_click(interests)
+    def enhance_interests(self, interests: Tensor, prefixes: Prefixes, mask: Tensor) -> Tensor:
+        """Eq. 5: the last interest attends over all of them. [B, 1, d]."""
         if not self.config.enhance_interests:
-            return last.squeeze(1)
-        return attention(last, interests, prefixes.visible_from_last_click()).squeeze(1)
+            return prefixes.at_last_click(interests)
+        if prefixes.rows is not None:  # nearly every click is then the last of some prefix
+            return prefixes.at_last_click(attention(interests, interests, mask))
+        of_last_click = mask.index_select(0, prefixes.lengths - 1).unsqueeze(1)
+        return attention(prefixes.at_last_click(interests), interests, of_last_click)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         """The session's side of Eq. 6."""
-        interests = self.track_interests(self.embed(prefixes), prefixes)
-        return self.config.scale * self.session_norm(self.enhance_interests(interests, prefixes))
+        tracking, enhancing = self.attention_masks(prefixes)
+        interests = self.track_interests(self.embed(prefixes), tracking)
+        session = self.enhance_interests(interests, prefixes, enhancing).flatten(1)
+        return self.config.scale * unit_length(session)
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
         """The items' side of Eq. 6."""
-        return self.item_norm(self.items.weight if items is None else self.items(items))
-
-    def attention_masks(self, prefixes: Prefixes) -> Tensor:
-        """[2, T, T]: what each click may attend to in Eq. 3, and in Eq. 5 if it is the last."""
-        return (prefixes.clicks_before() <= prefixes.clicks_before()[:, None]).expand(2, -1, -1)
-
-    def attention_to_clicks(self, prefixes: Prefixes) -> Tensor:
-        """[B, T], for showing: Eq. 5's weights on the interests, traced back through Eq. 3."""
-        clicks, (tracking, enhancing) = self.embed(prefixes), self.attention_masks(prefixes)
-        shares = attention_weights(self.query(clicks), clicks, tracking)
-        interests = self.refine(shares @ clicks, clicks)
-        if self.config.input_residual:
-            shares = (shares + torch.eye(shares.shape[1], device=shares.device)) / 2
-        if self.config.enhance_interests:
-            shares = attention_weights(interests, interests, enhancing) @ shares
-        return prefixes.at_last_click(shares).squeeze(1)
+        return self.item_dropout(unit_length(self.items(items)))

@@ -13,6 +13,7 @@ from kedro.framework.context import KedroContext
 
 from mtaw.artifacts.manifest import read_manifest
 from mtaw.errors import UserError
+from mtaw.models.registry import MODELS, contenders
 from mtaw.pipelines import experiments
 from mtaw.project.inheritance import inherit, preparation_in_run
 from mtaw.project.overrides import with_ids_as_written
@@ -68,6 +69,21 @@ class ProjectContext(KedroContext):
             saved = preparation_in_run(self.registry.runs.records().get(folder.parent.name))
         typed = self.config_loader.runtime_params or {}
         return inherit(parameters, saved or {}, typed, strict=kind == "update")
+
+    def with_model_settings(self, parameters: Parameters, kind: str, *, trains: bool) -> Parameters:
+        """A run that trains nothing checks them only if there are any, as that imports torch."""
+        typed = self.config_loader.runtime_params or {}
+        if not (trains or len(parameters.model) > 1 or "recipes" in typed):
+            return parameters
+        from mtaw.project.model_settings import with_model_settings
+
+        chosen = {
+            "training": contenders(parameters.model["name"]),
+            "tuning": contenders(parameters.model["name"])[:1],
+            "experiments": parameters.experiments.models,
+        }
+        # A saved model keeps its own settings, whatever conf/ says about the next training.
+        return with_model_settings(parameters, chosen.get(kind, tuple(MODELS)))
 
 
 def _spelled_out(catalog: dict[str, Any]) -> dict[str, Any]:

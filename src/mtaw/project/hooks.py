@@ -16,7 +16,7 @@ from mtaw.files import remove
 from mtaw.project.context import ProjectContext
 from mtaw.project.outcomes import outcome_of
 from mtaw.project.tracking import log_run, require_mlflow
-from mtaw.project.versions import DELIVERING_KINDS, FINAL_DATASETS, kind_of_run
+from mtaw.project.versions import DELIVERING_KINDS, FINAL_DATASETS, USING_KINDS, kind_of_run
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +40,12 @@ class RunHooks:
         with ExitStack() as held:
             if kind == "update":  # two at once would start from one model, and lose a night
                 held.enter_context(registry.locked())
-            self._parameters = parameters = self._context.parameters_of(kind)
-            fingerprint = parameters.fingerprint(kind)
+            parameters = self._context.parameters_of(kind)
+            reads = {"parameters", "params:recipes"} & pipeline.inputs()
+            trains = bool(reads) and kind not in USING_KINDS
+            checked = self._context.with_model_settings(parameters, kind, trains=trains)
+            fingerprint = parameters.fingerprint(kind)  # the same, whichever nodes run
+            self._parameters = parameters = checked
             self._version = registry.runs.open(kind, fingerprint, parameters.for_the_record(kind))
             held.callback(self._version.close)
             self._prepare(pipeline, catalog)

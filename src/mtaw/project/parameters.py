@@ -1,6 +1,7 @@
 """All of a run's parameters, checked before any work starts."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from difflib import get_close_matches
 from typing import Any, get_args, get_origin
@@ -15,7 +16,7 @@ from mtaw.data.config import DataConfig, EngineConfig, PrefixesConfig, SessionsC
 from mtaw.data.reading.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import code_digest, digest
-from mtaw.models.config import AUTO, MODELS, ModelConfig, contenders
+from mtaw.models.registry import AUTO, MODELS, contenders, model_class
 from mtaw.project.tracking import MlflowConfig
 from mtaw.project.versions import NAME_PATTERN, USING_KINDS
 from mtaw.serving.config import EvaluateConfig, RecommendConfig, UpdateConfig
@@ -36,7 +37,8 @@ class Parameters:
     sessions: SessionsConfig = field(default_factory=SessionsConfig)
     prefixes: PrefixesConfig = field(default_factory=PrefixesConfig)
     engine: EngineConfig = field(default_factory=EngineConfig)
-    model: ModelConfig = field(default_factory=lambda: ModelConfig(AUTO))
+    # `mtaw.project.model_settings` checks the rest of this, and fills in the defaults.
+    model: dict[str, Any] = field(default_factory=lambda: {"name": AUTO})
     loss: LossConfig = field(default_factory=LossConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
     recipes: dict[str, Recipe] = field(default_factory=dict)
@@ -56,7 +58,7 @@ class Parameters:
             download["url"] = without_credentials(download["url"])
         del settings["engine"]["spark"]
         recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
-        first, *others = contenders(self.model.name)
+        first, *others = contenders(self.model["name"])
         shown = self.experiments.models if kind == "experiments" else others
         settings["recipes"] = {name: recipes[name] for name in shown}
         settings["tuning"]["spaces"] = {first: spaces.get(first, {})}
@@ -76,8 +78,10 @@ class Parameters:
         settings = self.for_the_record(kind)
         del settings["data"]["path"], settings["data"]["test_path"]  # the content counts
         del settings["engine"]  # all give the same tables
+        if "model" in settings:
+            settings["first_recipe"] = self.recipes[contenders(self.model["name"])[0]].model
         for recipe in (settings, *settings.get("recipes", {}).values()):
-            # A training may go on wherever there is room for it.
+            # A training may resume on other hardware.
             recipe.get("training", {}).update(device=None, precision=None)
         if kind in USING_KINDS:
             settings[kind]["model"] = read_manifest(getattr(self, kind).folder)["id"]
@@ -90,7 +94,7 @@ _ADAPTER = TypeAdapter(Parameters)
 def parse_parameters(raw: dict[str, Any]) -> Parameters:
     """Each model gets its own recipe, over which the user's `model`, `loss` and `training` win."""
     parameters = _validate({**raw, "experiments": _as_lists(raw.get("experiments", {}))})
-    name = parameters.model.name if "name" in raw.get("model", {}) else AUTO
+    name = str(parameters.model.get("name", AUTO))
     _require_models("model.name", contenders(name))
     _require_models("recipes", parameters.recipes)
     _require_models("tuning.spaces", parameters.tuning.spaces)
@@ -98,31 +102,40 @@ def parse_parameters(raw: dict[str, Any]) -> Parameters:
 
     given = {
         group: {key: getattr(getattr(parameters, group), key) for key in raw.get(group, {})}
-        for group in RECIPE_GROUPS
+        for group in ("loss", "training")
     }
     recipes = {
         name: parameters.recipes.get(name, Recipe()).but(**given).but(model={"name": name})
         for name in MODELS
     }
     spaces = {
-        name: _parse_space(f"tuning.spaces.{name}", space, given)
+        name: _parse_space(f"tuning.spaces.{name}", space, given | {"model": parameters.model})
         for name, space in parameters.tuning.spaces.items()
     }
+    first = recipes[contenders(name)[0]]
     return replace(
         parameters,
-        **vars(recipes[contenders(name)[0]].but(model={"name": name})),
+        model=parameters.model | {"name": name},
+        loss=first.loss,
+        training=first.training,
         recipes=recipes,
         tuning=replace(parameters.tuning, spaces=spaces),
     )
 
 
-def _validate(raw: dict[str, Any], where: str = "") -> Parameters:
+@contextmanager
+def explaining(where: str = "") -> Iterator[None]:
+    """Turn pydantic's errors into plain ones, each of which begins with `where`."""
     try:
-        return _ADAPTER.validate_python(raw)
+        yield
     except ValidationError as error:
-        raise UserError(
-            scrubbed("\n".join(where + _explain(cause) for cause in error.errors()))
-        ) from None
+        causes = "\n".join(where + _explain(cause) for cause in error.errors())
+        raise UserError(scrubbed(causes)) from None
+
+
+def _validate(raw: dict[str, Any], where: str = "") -> Parameters:
+    with explaining(where):
+        return _ADAPTER.validate_python(raw)
 
 
 def _as_lists(experiments: Any) -> Any:
@@ -159,13 +172,13 @@ def _parse_space(key: str, space: Space, given: dict[str, dict[str, Any]]) -> Sp
         parameters = _validate({group: {name: value}}, f"{key}: ")
         if group not in RECIPE_GROUPS or name == "name":
             raise UserError(f"{key}: {group}.{name} cannot be searched.")
-        return getattr(getattr(parameters, group), name)
+        return value if group == "model" else getattr(getattr(parameters, group), name)
 
     return {
         group: {
             name: [typed(group, name, value) for value in values]
             for name, values in settings.items()
-            if values and name not in given.get(group, {})
+            if values and (name == "name" or name not in given.get(group, {}))
         }
         for group, settings in space.items()
     }
@@ -177,13 +190,19 @@ def _explain(error: ErrorDetails) -> str:
         while isinstance(value, dict) and value:  # "los.gamma" is reported as "los"
             name, value = next(iter(value.items()))
             key += f".{name}"
-        return f"Unknown parameter {key}. Did you mean {_nearest_key(key)}?"
-    if error["type"] == "dataclass_type":
+        return unknown_key(key)
+    if error["type"] == "dataclass_type" or (
+        error["type"] == "dict_type" and key.endswith("model")
+    ):
         members = [name for name in _keys_beside(key) if name.startswith(f"{key}.")]
         return f"{key} is a group of parameters. Set one of {', '.join(members)}."
     if error["type"] == "string_pattern_mismatch":
         return f"{key} may hold only letters, digits, '_', '-' and '.', but is {value!r}."
     return f"{key}: {error['msg']}, but is {value!r}."
+
+
+def unknown_key(key: str) -> str:
+    return f"Unknown parameter {key}. Did you mean {_nearest_key(key)}?"
 
 
 def _nearest_key(key: str) -> str:
@@ -199,6 +218,8 @@ def _keys_beside(key: str) -> list[str]:
     match key.split("."):
         case ["recipes", model, *_]:
             return list(parameter_keys(Recipe, f"recipes.{model}."))
+        case ["tuning", "spaces", model, *_]:
+            return list(parameter_keys(Recipe, f"tuning.spaces.{model}."))
         case _:
             return list(parameter_keys())
 
@@ -207,7 +228,12 @@ def parameter_keys(config: Any = Parameters, prefix: str = "") -> Iterator[str]:
     """Every valid key, such as `loss.gamma`. A mapping, such as `recipes`, counts as one."""
     for setting in fields(config):
         group = next(filter(is_dataclass, (setting.type, *get_args(setting.type))), None)
-        if group and get_origin(setting.type) is not dict:
+        if setting.name == "model" and get_origin(setting.type) is dict:
+            configs = (model_class(name).Config for name in MODELS)
+            yield from {
+                key: None for own in configs for key in parameter_keys(own, f"{prefix}model.")
+            }
+        elif group and get_origin(setting.type) is not dict:
             yield from parameter_keys(group, f"{prefix}{setting.name}.")
         else:
             yield prefix + setting.name

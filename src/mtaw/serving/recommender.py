@@ -8,16 +8,11 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from mtaw.artifacts.folder import ModelFolder
 from mtaw.data.examples import Examples
+from mtaw.data.schema import NO_ITEM
 from mtaw.errors import UserError
-from mtaw.evaluation.ranking import Ranking
-from mtaw.models.mtaw import MTAW
-from mtaw.models.prefixes import Prefixes
-from mtaw.models.top import NO_ITEM
 from mtaw.serving.config import MAX_K, MAX_SESSION_CLICKS
 
 ItemIds = Iterable[str | int]
@@ -34,15 +29,15 @@ class Recommender:
     """Several threads may share one."""
 
     def __init__(self, folder: ModelFolder) -> None:
-        self.manifest, self.item_ids, self.model = folder.manifest, folder.item_ids, folder.model
+        self.manifest, self.item_ids = folder.manifest, folder.item_ids
         self._indices = {item: index for index, item in enumerate(self.item_ids)}
         self._by_popularity = np.argsort(-folder.item_clicks, kind="stable")
-        self._ranking, self._excludes_current = Ranking(self.model), folder.excludes_current_item
+        self._scorer, self._excludes_current = folder.load_scorer(), folder.excludes_current_item
         self.recommend([self.item_ids[:1]])  # so that no caller waits for code to be compiled
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
-        return cls(ModelFolder.load(Path(folder).expanduser().resolve()))
+        return cls(ModelFolder.open(Path(folder).expanduser().resolve()))
 
     def recommend(
         self,
@@ -67,7 +62,7 @@ class Recommender:
             raise UserError(f"A session may have {MAX_SESSION_CLICKS:,} clicks. Give its latest.")
         return self.rank(checked, int(k), self.allowed_items(allow, block), exclude_seen)
 
-    def allowed_items(self, allow: ItemIds | None, block: ItemIds | None) -> Tensor | None:
+    def allowed_items(self, allow: ItemIds | None, block: ItemIds | None) -> np.ndarray | None:
         """A mask over the catalogue, for `rank`."""
         if allow is None and block is None:
             return None
@@ -75,16 +70,16 @@ class Recommender:
         for name, items in [("allow", allow), ("block", block)]:
             if items is not None:
                 mask[self._known(_as_ids(items, name))] = name == "allow"
-        return torch.from_numpy(mask)
+        return mask
 
     def rank(
-        self, sessions: Sequence[list[str]], k: int, allowed: Tensor | None, exclude_seen: bool
+        self, sessions: Sequence[list[str]], k: int, allowed: np.ndarray | None, exclude_seen: bool
     ) -> list[Recommendations]:
         """`recommend`, for arguments that need no checks."""
         unknown = len(self.item_ids)
         indices = [[self._indices.get(item, unknown) for item in session] for session in sessions]
         examples = Examples.from_open_sessions(indices, are_moves=self._excludes_current)
-        lists = self._ranking.lists(examples, k, allowed, new_only=exclude_seen)
+        lists = self._scorer.lists(examples, k, allowed, new_only=exclude_seen)
         results = []
         for session, items, scores, is_fallback in zip(
             sessions, *(part.tolist() for part in lists), strict=True
@@ -96,20 +91,15 @@ class Recommender:
     def unknown(self, items: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(item for item in items if item not in self._indices))
 
-    @torch.inference_mode()
     def attention(self, session: ItemIds) -> list[float] | None:
         """Each click's share of the model's attention. None for a model other than MTAW's kind."""
-        network = getattr(self.model, "network", self.model)
-        if not isinstance(network, MTAW):
-            return None
         ids = _as_ids(session, "A session")
-        read = [place for place, item in enumerate(ids) if item in self._indices][-network.window :]
+        of_window = self._scorer.attention(self._known(ids))
+        if of_window is None:
+            return None
+        known = [place for place, item in enumerate(ids) if item in self._indices]
         shares = np.zeros(len(ids))
-        if read:
-            items = torch.tensor([[self._indices[ids[place]] for place in read]])
-            shares[read] = network.attention_to_clicks(Prefixes(items, torch.tensor([len(read)])))[
-                0
-            ]
+        shares[known[len(known) - len(of_window) :]] = of_window
         return shares.tolist()
 
     def search(self, text: str, count: int) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mtaw.config import limited
-from mtaw.models.config import MODELS
+from mtaw.models.registry import MODELS
 
 Space = dict[str, dict[str, list[Any] | None]]  # group, then setting, then the values to try
 

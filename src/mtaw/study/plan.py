@@ -1,6 +1,6 @@
 """Which models the study trains, and with which settings. Each recipe here is one cell."""
 
-from mtaw.models.config import BASELINES
+from mtaw.models.registry import BASELINES
 from mtaw.study.config import ExperimentsConfig
 from mtaw.training.config import Recipe
 

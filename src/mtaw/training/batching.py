@@ -1,4 +1,4 @@
-"""Batches of prefixes: with little padding for a CPU, or all of one shape for a GPU."""
+"""An epoch's batches: with little padding for a CPU, or all of one shape for a GPU."""
 
 import math
 from collections.abc import Iterator
@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 
 from mtaw.data.examples import Examples
-from mtaw.models.prefixes import PackedPrefixes, Prefixes
-from mtaw.training.distributed import Team
+from mtaw.models.base import SoftmaxModel
+from mtaw.models.prefixes import Prefixes
+from mtaw.training.distributed import World
 
 # One more call of the encoder costs about as much as this many padded clicks.
 GROUP_COST_IN_CLICKS = 400
-CPU = torch.device("cpu")
 
 
 class Batch(NamedTuple):
     groups: list[Prefixes]
-    targets: Tensor  # for the rows of all the groups in turn
-    examples: np.ndarray | Tensor  # which example each of those rows is
+    targets: Tensor  # for the prefixes of all the groups in turn
+    sample_weights: Tensor  # in the loss, for the same; those of all ranks sum to 1
 
 
 def choose_batch_size(wanted: int | None, example_count: int) -> int:
@@ -40,93 +40,70 @@ def session_order(examples: Examples, recency: float, random: np.random.Generato
     return np.argsort(turns[sessions], kind="stable")
 
 
-def batches(
-    examples: Examples, order: np.ndarray, size: int, window: int, device: torch.device
-) -> Iterator[Batch]:
-    """The examples of `order`, `size` at a time.
+def plan_epoch(order: np.ndarray, size: int, world: World) -> tuple[np.ndarray, np.ndarray]:
+    """[steps, examples]: this rank's part of each batch, and their sample weights.
 
-    Lengths are sorted within a batch, not across batches, so a shuffled batch stays a fair sample.
-    A prefix longer than `window` keeps its latest clicks.
-    """
-    for start in range(0, len(order), size):
-        chosen = order[start : start + size]
-        yield sorted_batch(examples, chosen[by_length(examples, chosen)], window, device)
+    A short batch is padded with examples whose weight is 0.
 
-
-def by_length(examples: Examples, chosen: np.ndarray) -> np.ndarray:
-    return np.argsort(examples.lengths[chosen], kind="stable")
-
-
-def sorted_batch(
-    examples: Examples, chosen: np.ndarray, window: int, device: torch.device
-) -> Batch:
-    """Of examples that are in the order of their lengths."""
-    ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
-    groups = [
-        padded(examples.clicks, ends[rows], lengths[rows], device)
-        for rows in _groups(lengths, 0, len(lengths))
-    ]
-    # An open session has no target, so the last one's index may lie beyond the clicks.
-    return Batch(groups, _on(device, examples.clicks.take(ends, mode="clip")), chosen)
-
-
-def packed_batch(examples: Examples, chosen: np.ndarray, window: int) -> Batch:
-    ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
-    places = np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-    prefixes = PackedPrefixes(torch.from_numpy(examples.clicks[places]), torch.from_numpy(lengths))
-    return Batch([prefixes], torch.from_numpy(examples.clicks[ends]), chosen)
-
-
-def nested_batch(examples: Examples, chosen: np.ndarray, window: int) -> tuple[Batch, np.ndarray]:
-    """Prefixes that begin at the same click share a row. Also gives their places in `chosen`."""
-    ends, lengths = examples.ends[chosen], np.minimum(examples.lengths[chosen], window)
-    starts, rows = np.unique(ends - lengths, return_inverse=True)
-    widths = np.zeros_like(starts)
-    np.maximum.at(widths, rows, lengths)
-    by_width = np.argsort(widths, kind="stable")
-    starts, widths, rows = starts[by_width], widths[by_width], by_width.argsort()[rows]
-    groups, order = [], []
-    for part in _groups(widths, 0, len(widths)):
-        inside = np.flatnonzero((part.start <= rows) & (rows < part.stop))
-        items = padded(examples.clicks, (starts + widths)[part], widths[part], CPU).items
-        own = torch.from_numpy(lengths[inside]), torch.from_numpy(rows[inside] - part.start)
-        groups.append(Prefixes(items, *own))
-        order.append(inside)
-    places = np.concatenate(order)
-    return Batch(groups, torch.from_numpy(examples.clicks[ends[places]]), chosen[places]), places
-
-
-class DeviceExamples:
-    """Examples that stay on the device. No batch waits for the host, or differs in shape."""
-
-    def __init__(self, examples: Examples, window: int, device: torch.device) -> None:
-        lengths = np.minimum(examples.lengths, window)
-        self._steps = torch.arange(lengths.max(), device=device)
-        self._clicks, self._ends, self._lengths = (
-            torch.as_tensor(array, device=device)
-            for array in (examples.clicks, examples.ends, lengths)
-        )
-
-    def batch(self, chosen: Tensor) -> Batch:
-        ends, lengths = self._ends[chosen], self._lengths[chosen]
-        places = torch.minimum((ends - lengths)[:, None] + self._steps, ends[:, None] - 1)
-        return Batch([Prefixes(self._clicks[places], lengths)], self._clicks[ends], chosen)
-
-
-def plan_epoch(order: np.ndarray, size: int, team: Team) -> tuple[np.ndarray, np.ndarray]:
-    """[steps, examples]: this rank's part of each batch, and each one's share in the loss.
-
-    Short batches are filled up with examples whose share is 0.
-
-    >>> chosen, shares = plan_epoch(np.array([5, 6, 7, 8, 9]), 4, Team(rank=1, size=2))
-    >>> chosen[shares > 0].tolist(), shares.tolist()
+    >>> chosen, weights = plan_epoch(np.array([5, 6, 7, 8, 9]), 4, World(rank=1, size=2))
+    >>> chosen[weights > 0].tolist(), weights.tolist()
     ([6, 8], [[0.25, 0.25], [0.0, 0.0]])
     """
-    starts = np.arange(0, len(order), size)[:, None]
-    columns = np.arange(math.ceil(size / team.size)) * team.size + team.rank
+    starts, part = np.arange(0, len(order), size)[:, None], math.ceil(size / world.size)
+    columns = np.arange(part) * world.size + world.rank
     counts = np.minimum(size, len(order) - starts)
-    shares = ((columns < counts) / counts).astype(np.float32)
-    return order[(starts + columns) % len(order)], shares
+    weights = ((columns < counts) / counts).astype(np.float32)
+    return order[(starts + columns) % len(order)], weights
+
+
+def grouped_batches(
+    model: SoftmaxModel, examples: Examples, plan: np.ndarray, sample_weights: np.ndarray
+) -> Iterator[Batch]:
+    """Each batch is cut into a few groups of similar length.
+
+    For a causal model, the prefixes that begin at the same click share the longest one's row.
+    """
+    for chosen, weights in zip(plan, sample_weights, strict=True):
+        count = max(1, np.count_nonzero(weights))  # without padding, but never empty
+        chosen, weights = chosen[:count], weights[:count]
+        lengths = np.minimum(examples.lengths[chosen], model.window)
+        keys = examples.ends[chosen] - lengths if model.is_causal else np.arange(len(chosen))
+        longest_first = np.argsort(-lengths, kind="stable")
+        _, firsts, rows = np.unique(keys[longest_first], return_index=True, return_inverse=True)
+        by_width = np.argsort(-firsts)
+        owners, rows = longest_first[firsts[by_width]], by_width.argsort()[rows]  # of each row
+        groups, order = [], []
+        for part in _groups(lengths[owners], 0, len(owners)):
+            (inside,) = np.nonzero((part.start <= rows) & (rows < part.stop))
+            inside = inside[rows[inside].argsort(kind="stable")]
+            order.append(longest_first[inside])
+            arrays = examples.padded(chosen[owners[part]], model.window, model.event_columns)
+            arrays |= {"lengths": lengths[order[-1]], "rows": rows[inside] - part.start}
+            tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
+            columns = {name: tensors[name] for name in model.event_columns}
+            shared = tensors["rows"] if model.is_causal else None
+            groups.append(Prefixes(tensors["items"], tensors["lengths"], columns, shared))
+        places = np.concatenate(order)
+        targets = examples.clicks[examples.ends[chosen[places]]]
+        yield Batch(groups, torch.from_numpy(targets), torch.from_numpy(weights[places]))
+
+
+def fixed_batches(
+    model: SoftmaxModel, examples: Examples, plan: np.ndarray, sample_weights: np.ndarray
+) -> Iterator[Batch]:
+    """The whole epoch goes to the device first, so that no batch waits for the host."""
+
+    def on_device(array: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(array), device=model.device)
+
+    all_lengths = np.minimum(examples.lengths[plan], model.window)
+    clicks, steps = on_device(examples.clicks), on_device(np.arange(all_lengths.max()))
+    all_columns = {name: on_device(examples.column(name)) for name in model.event_columns}
+    epoch = map(on_device, (examples.ends[plan], all_lengths, sample_weights))
+    for ends, lengths, weights in zip(*epoch, strict=True):
+        places = torch.minimum((ends - lengths)[:, None] + steps, ends[:, None] - 1)
+        columns = {name: values[places] for name, values in all_columns.items()}
+        yield Batch([Prefixes(clicks[places], lengths, columns)], clicks[ends], weights)
 
 
 def _groups(sorted_lengths: np.ndarray, start: int, stop: int) -> list[slice]:
@@ -137,16 +114,3 @@ def _groups(sorted_lengths: np.ndarray, start: int, stop: int) -> list[slice]:
         return [slice(start, stop)]
     cut = start + int(saved.argmax()) + 1
     return _groups(sorted_lengths, start, cut) + _groups(sorted_lengths, cut, stop)
-
-
-def padded(
-    clicks: np.ndarray, ends: np.ndarray, lengths: np.ndarray, device: torch.device
-) -> Prefixes:
-    places = (ends - lengths)[:, None] + np.arange(lengths.max())
-    items = clicks[np.minimum(places, ends[:, None] - 1)]  # never reads the target
-    return Prefixes(_on(device, items), _on(device, lengths))
-
-
-def _on(device: torch.device, array: np.ndarray) -> Tensor:
-    """`torch.as_tensor` lets go of Python's lock, and a server's thread must then wait for it."""
-    return torch.from_numpy(array) if device == CPU else torch.as_tensor(array, device=device)

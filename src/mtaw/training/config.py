@@ -4,9 +4,6 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from mtaw.config import limited
-from mtaw.models.config import ModelConfig
-
-MAX_EXACT_ITEMS = 100_000
 
 
 @dataclass(frozen=True)
@@ -17,9 +14,9 @@ class LossConfig:
     self_supervision: float = limited(0, ge=0, le=10)
 
     def is_sampled(self, item_count: int) -> bool:
-        return self.softmax == "sampled" or (
-            self.softmax == "auto" and item_count > MAX_EXACT_ITEMS
-        )
+        if self.softmax == "auto":  # with fewer items, sampling saves less time than it takes
+            return item_count > 2 * self.samples
+        return self.softmax == "sampled"
 
 
 @dataclass(frozen=True)
@@ -34,18 +31,23 @@ class TrainingConfig:
     decay_epochs: int | None = limited(None, ge=1)
     averaged_epochs: float = limited(0.7, ge=0)
     recency: float = limited(1, ge=0)
+    refit: Literal["retrain", "continue"] = "retrain"
     seed: int = limited(0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    precision: Literal["auto", "float32", "bfloat16", "int16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 
 @dataclass(frozen=True)
 class Recipe:
     """All the settings that make one trained model of the data."""
 
-    model: ModelConfig = field(default_factory=ModelConfig)
+    model: dict[str, Any] = field(default_factory=dict)  # its `name`, and its own settings
     loss: LossConfig = field(default_factory=LossConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
+
+    @property
+    def name(self) -> str:
+        return self.model["name"]
 
     def but(self, **groups: dict[str, Any]) -> Self:
         """A copy with other values.
@@ -53,8 +55,9 @@ class Recipe:
         >>> Recipe().but(loss={"gamma": 6}).loss.gamma
         6
         """
+        model = self.model | groups.pop("model", {})
         changed = {name: replace(getattr(self, name), **new) for name, new in groups.items()}
-        return replace(self, **changed)
+        return replace(self, model=model, **changed)
 
 
 RECIPE_GROUPS = tuple(group.name for group in fields(Recipe))

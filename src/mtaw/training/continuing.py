@@ -1,6 +1,6 @@
-"""Go on training a model on newer sessions, which may hold new items."""
+"""Go on training a network on newer sessions, which may hold new items."""
 
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +8,12 @@ import torch
 from torch import Tensor
 
 from mtaw.data.examples import Examples
-from mtaw.models import build_model
+from mtaw.data.schema import NO_ITEM
+from mtaw.files import array_digest
 from mtaw.models.base import Model, SoftmaxModel
+from mtaw.models.layers.basic import unit_length
 from mtaw.models.layers.sparse import clicks_by_session
+from mtaw.models.registry import build_model
 from mtaw.training.batching import choose_batch_size
 from mtaw.training.config import Recipe
 from mtaw.training.history import History
@@ -19,64 +22,60 @@ from mtaw.training.trainer import Trainer
 
 def continue_training(
     old: Model,
-    kept_items: np.ndarray,
+    old_indices: np.ndarray,  # the old model's index for each item, or `NO_ITEM` for a new one
     examples: Examples,
-    is_new: np.ndarray,
+    is_new: np.ndarray,  # for each example
     recipe: Recipe,
     replay: float,
     checkpoint: Path,
 ) -> tuple[Model, History]:
-    """`kept_items` has the old index of each of the first items. Any later ones are new.
+    """Counts and graphs are made anew from all the examples.
 
-    Counts and graphs are made anew from all examples. The weights train on those that are new, and
-    on `replay` old ones for each of those, so that they do not forget, and do not list the
-    new items everywhere.
+    The weights train on the new ones, and on `replay` old ones for each of those, so that they
+    neither forget nor list the new items everywhere.
     """
-    item_count = max(len(kept_items), int(examples.clicks.max()) + 1)
-    model = build_model(old.config, item_count, recipe.training.seed)
+    model = build_model(asdict(old.config), len(old_indices), recipe.training.seed)
     model.fit(examples)
     if not isinstance(model, SoftmaxModel):
         return model, History()
-    _copy_weights(old, model, kept_items)
-    _place_new_items(model.items.weight.detach(), len(kept_items), examples)
+    _copy_weights(old, model, old_indices)
+    _place_new_items(model.items.ids.weight.detach(), old_indices == NO_ITEM, examples)
     if not is_new.any():
         return model.eval(), History()
     # Seeded by the data too, or every night would replay the same sessions.
-    sessions, random = (
-        examples.sessions,
-        np.random.default_rng([recipe.training.seed, len(examples)]),
-    )
-    share = replay * is_new.sum() / max(1, (~is_new).sum())
+    random = np.random.default_rng([recipe.training.seed, len(examples)])
+    sessions, share = examples.sessions, replay * is_new.sum() / max(1, (~is_new).sum())
     is_chosen = is_new | (random.random(sessions[-1] + 1) < share)[sessions]
     # Batches sized for a few new examples would make many noisy steps, which undo what was learnt.
     size = choose_batch_size(recipe.training.batch_size, len(examples))
-    config = replace(recipe.training, batch_size=size)
-    trainer = Trainer(model, examples.take(is_chosen), recipe.loss, config, is_fitted=True)
-    history = trainer.fit(checkpoint)
-    return trainer.average, history
+    recipe = recipe.but(training={"batch_size": size})
+    trainer = Trainer.from_recipe(model, examples.take(is_chosen), recipe)
+    origin = array_digest(old_indices, *(w.detach().cpu().numpy() for w in old.parameters()))
+    history = trainer.fit(checkpoint, origin=origin)
+    return trainer.ema, history
 
 
 @torch.no_grad()
-def _copy_weights(old: Model, model: Model, kept_items: np.ndarray) -> None:
-    without_items = build_model(old.config, 0).parameters()  # shows which weights are by item
-    for weight, learnt, empty in zip(
-        model.parameters(), old.parameters(), without_items, strict=True
-    ):
-        rows = learnt if len(empty) else learnt[kept_items]
-        weight[: len(rows)] = rows
+def _copy_weights(old: Model, model: SoftmaxModel, old_indices: np.ndarray) -> None:
+    (kept,) = np.nonzero(old_indices != NO_ITEM)
+    for weight, learnt in zip(model.parameters(), old.parameters(), strict=True):
+        if weight is model.items.ids.weight:
+            weight[kept] = learnt.cpu()[old_indices[kept]]
+        else:
+            weight.copy_(learnt)
 
 
-def _place_new_items(table: Tensor, known: int, examples: Examples) -> None:
+def _place_new_items(table: Tensor, is_new: np.ndarray, examples: Examples) -> None:
     """Each starts among the known items of its sessions, a little apart by its random start.
 
-    It starts shorter than they are, so that it turns faster.
+    Its vector starts shorter than theirs, so that training turns it faster.
     """
-    if not known:
+    if is_new.all() or not is_new.any():
         return
     present = clicks_by_session(examples, len(table)).sign()
-    present = present[present[:, known:].sum(axis=1) > 0]  # the other sessions add nothing
-    of_known = present[:, :known]
-    means = of_known @ table[:known].numpy() / np.maximum(1, of_known.sum(axis=1))[:, None]
-    units = torch.nn.functional.normalize
-    directions = units(torch.from_numpy(present[:, known:].T @ means)) + 0.3 * units(table[known:])
-    table[known:] = 0.5 * table[:known].norm(dim=1).median() * units(directions)
+    present = present[present[:, is_new].sum(axis=1) > 0]  # the other sessions add nothing
+    of_known, known = present[:, ~is_new], table[~is_new]
+    means = of_known @ known.numpy() / np.maximum(1, of_known.sum(axis=1))[:, None]
+    around = torch.from_numpy(present[:, is_new].T @ means).float()
+    directions = unit_length(around) + 0.3 * unit_length(table[is_new])
+    table[is_new] = 0.5 * known.norm(dim=1).median() * unit_length(directions)

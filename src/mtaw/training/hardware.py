@@ -1,42 +1,64 @@
 """Choose the device and the precision of the softmax, and make memory cheap on a CPU."""
 
 import ctypes
+import logging
+import os
 import platform
+import re
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mtaw import native
 from mtaw.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 CACHE_LINE = 64
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cuda" and not torch.cuda.is_available():
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
         raise UserError("training.device is cuda, but PyTorch finds no GPU. Use auto or cpu.")
-    return torch.device(name)
+    if not _has_kernels(torch.cuda.get_device_capability(), torch.cuda.get_arch_list()):
+        cause = f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name()}"
+        if name == "cuda":
+            raise UserError(f"training.device is cuda, but {cause}. Install a build that has.")
+        logger.warning("Using the CPU, because %s.", cause)
+        return torch.device("cpu")
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    if ranks > 1 and ranks > (gpus := torch.cuda.device_count()):
+        raise UserError(
+            f"torchrun started {ranks} processes on a machine with {gpus} GPU{'s' * (gpus > 1)}, "
+            f"and each needs its own. Give --nproc-per-node {gpus}, or training.device:cpu."
+        )
+    return torch.device("cuda")
 
 
-def describe_device(name: str) -> str:
-    device = choose_device(name)
+def _has_kernels(capability: tuple[int, int], architectures: list[str]) -> bool:
+    """A binary (sm) runs on later cards of its own major version, and PTX (compute) on all later.
+
+    >>> [_has_kernels(card, ["sm_75", "sm_80"]) for card in [(6, 1), (8, 6), (12, 0)]]
+    [False, True, False]
+    """
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(architectures))
+    return not builds or any(  # a build for AMD's cards names none of these
+        (int(major), int(minor)) <= capability and (kind != "sm" or int(major) == capability[0])
+        for kind, major, minor in builds
+    )
+
+
+def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    has_kernels = device.type == "cpu" and native.library() is not None
     if name == "auto":
-        fallback = "int16" if has_kernels else "float32"
-        name = "bfloat16" if _has_bfloat16_instructions(device) else fallback
-    if name == "int16" and not has_kernels:
-        raise UserError(
-            "training.precision is int16, which needs a CPU with AVX2, and g++. Use auto."
-        )
+        name = "bfloat16" if _has_bfloat16_instructions(device) else "float32"
     return getattr(torch, name)
 
 

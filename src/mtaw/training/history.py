@@ -31,12 +31,16 @@ class History:
 
     def add(self, epoch: Epoch) -> None:
         """Without validation, the latest epoch counts as the best."""
-        if not (self.epochs and epoch.validation) or (
-            epoch.validation[SELECTION_METRIC]
-            > self.epochs[self.best_epoch - 1].validation[SELECTION_METRIC]
+        best = self.best_validation
+        if not (best and epoch.validation) or (
+            epoch.validation[SELECTION_METRIC] > best[SELECTION_METRIC]
         ):
             self.best_epoch = epoch.epoch
         self.epochs.append(epoch)
+
+    @property
+    def best_validation(self) -> dict[str, float]:
+        return self.epochs[self.best_epoch - 1].validation if self.epochs else {}
 
     @property
     def epochs_since_best(self) -> int:

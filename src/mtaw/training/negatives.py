@@ -1,20 +1,65 @@
-"""The sampled softmax: a few thousand items stand in for the catalogue.
+"""The items that each target is compared with: the whole catalogue, or a sample of it.
 
-An item that is drawn with probability π counts 1 / π times. The sum over a target's rivals is then
-unbiased, so `p` in the AW loss still estimates the probability among all items.
+Shapes: B examples, M negatives.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
-
-from mtaw.models.base import SoftmaxModel
-from mtaw.training.softmax import Rivals, target_log_odds
+from torch import Tensor, nn
 
 POPULARITY_EXPONENT = 0.75
-# The correction rides along as one more dimension. Sessions carry this factor of it, so that the
-# items' share stays as small as their other numbers, and low precisions lose nothing.
-CORRECTION_SCALE = 16
+
+
+class Draw(NamedTuple):
+    """One step's negatives, which all its examples share."""
+
+    items: Tensor | None  # [M]; None stands for the whole catalogue
+    log_q: Tensor | None  # [M]: the log of each one's probability of being drawn
+    target_columns: Tensor  # [B]: where each example's own target is among them, or -1
+
+
+class Negatives(nn.Module):
+    """Every item but the target, which gives the exact softmax."""
+
+    is_sampled = False
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+
+    def forward(self, targets: Tensor, chance: Tensor) -> Draw:
+        """`chance` is a random number from 0 to 1, the same on every rank."""
+        return Draw(None, None, targets)
+
+    def __str__(self) -> str:
+        return f"a softmax over {self.count:,} samples" if self.is_sampled else "the exact softmax"
+
+
+class SampledNegatives(Negatives):
+    """Systematic sampling by popularity, whose draws are distinct and need no pass over the items.
+
+    With the logQ correction, an item drawn with probability q counts 1 / q times. The sum over the
+    negatives is then unbiased, so `p` in the loss still refers to the whole catalogue.
+    """
+
+    is_sampled = True
+    bounds: Tensor
+    log_q: Tensor
+    points: Tensor
+
+    def __init__(self, item_clicks: np.ndarray, samples: int) -> None:
+        super().__init__(min(samples, len(item_clicks)))
+        probabilities = torch.from_numpy(inclusion_probabilities(item_clicks, self.count))
+        self.register_buffer("bounds", probabilities.cumsum(0)[:-1])
+        self.register_buffer("log_q", probabilities.log().float())
+        self.register_buffer("points", torch.arange(self.count, dtype=torch.float64))
+
+    def forward(self, targets: Tensor, chance: Tensor) -> Draw:
+        items = torch.searchsorted(self.bounds, self.points + chance, right=True)
+        columns = torch.searchsorted(items, targets).clamp_(max=self.count - 1)
+        return Draw(items, self.log_q[items], torch.where(items[columns] == targets, columns, -1))
 
 
 def inclusion_probabilities(clicks: np.ndarray, samples: int) -> np.ndarray:
@@ -28,30 +73,3 @@ def inclusion_probabilities(clicks: np.ndarray, samples: int) -> np.ndarray:
     # With the `n` heaviest items always drawn, this factor shares out the other draws.
     factors = (samples - np.arange(samples)) / heaviest[::-1].cumsum()[::-1][:samples]
     return np.minimum(1, weights * factors[np.argmax(factors * heaviest[:samples] <= 1)])
-
-
-class SampledSoftmax:
-    """Systematic sampling: its draws are distinct and in order, and need no pass over the items."""
-
-    def __init__(self, clicks: np.ndarray, samples: int, device: torch.device) -> None:
-        self.samples = min(samples, len(clicks))
-        probabilities = torch.from_numpy(inclusion_probabilities(clicks, self.samples))
-        self._bounds = probabilities.cumsum(0)[:-1].to(device)
-        self._corrections = (-probabilities.log() / CORRECTION_SCALE).float().to(device)
-        self._points = torch.arange(self.samples, dtype=torch.float64, device=device)
-
-    def draw(self, chance: Tensor) -> Tensor:
-        """The items for one random number from 0 to 1."""
-        return torch.searchsorted(self._bounds, self._points + chance, right=True)
-
-    def target_log_odds(
-        self, model: SoftmaxModel, rivals: Rivals, sessions: Tensor, targets: Tensor, chance: Tensor
-    ) -> Tensor:
-        drawn = self.draw(chance)
-        places = torch.searchsorted(drawn, targets).clamp_(max=len(drawn) - 1)
-        places = torch.where(drawn[places] == targets, places, -1)
-        corrections = torch.cat([self._corrections[drawn], sessions.new_zeros(len(targets))])
-        vectors = model.item_vectors(torch.cat([drawn, targets]))
-        items, own = torch.cat([vectors, corrections[:, None]], 1).split([len(drawn), len(targets)])
-        sessions = torch.nn.functional.pad(sessions, (0, 1), value=CORRECTION_SCALE)
-        return target_log_odds(rivals, sessions, items, places, own)

@@ -1,53 +1,54 @@
-"""The Adaptive Weight loss (Eq. 7), and what `mtaw_plus` and S²-DHCN add to it."""
+"""What the trainer minimises. MTAW's is the Adaptive Weight loss (Eq. 7).
+
+Shapes: B examples.
+"""
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mtaw.models.base import Repeats
+from mtaw.training.softmax import Predictions
 
 
-def adaptive_weight_loss(log_odds: Tensor, gamma: float, shares: Tensor | None = None) -> Tensor:
-    """The mean of -(2 - 2p)^γ log p, where p is the probability of an example's target.
+@dataclass(frozen=True)
+class Objective(ABC):
+    self_supervision: float = 0  # the weight of a model's second task, if it has one
+
+    @property
+    def gradient_scale(self) -> float:
+        """About how many times larger its gradients are than cross-entropy's."""
+        return 1
+
+    @abstractmethod
+    def losses(self, predictions: Predictions) -> Tensor:
+        """[B]"""
+
+
+@dataclass(frozen=True)
+class AdaptiveWeightLoss(Objective):
+    gamma: float = 2
+
+    @property
+    def gradient_scale(self) -> float:
+        return 2**self.gamma
+
+    def losses(self, predictions: Predictions) -> Tensor:
+        return adaptive_weight_loss(predictions.log_odds(), self.gamma)
+
+
+def adaptive_weight_loss(log_odds: Tensor, gamma: float) -> Tensor:
+    """Eq. 7: -(2 - 2p)^γ log p, where p is the probability of an example's target.
 
     It takes log(p / (1 - p)), from which both p and 1 - p follow without rounding to zero. The
-    loss and its gradient then stay finite for every γ, even as p nears 1. `shares` are the
-    examples' weights in the mean, if they are not equal.
+    loss and its gradient then stay finite for every γ, even as p nears 1.
 
-    >>> p = torch.tensor([0.25])
-    >>> round(adaptive_weight_loss(p.logit(), gamma=2).item(), 4)  # 1.5² × log 4
-    3.1192
+    >>> import torch
+    >>> adaptive_weight_loss(torch.tensor([0.25]).logit(), gamma=2)  # 1.5² × log 4
+    tensor([3.1192])
     """
     log_p, log_1_minus_p = F.logsigmoid(log_odds), F.logsigmoid(-log_odds)
     weight = (gamma * (math.log(2) + log_1_minus_p)).exp()
-    losses = -weight * log_p
-    return losses.mean() if shares is None else losses @ shares
-
-
-def with_repeats(log_odds: Tensor, repeats: Repeats, targets: Tensor) -> Tensor:
-    """The targets' log odds, once a repeat head has added its weights to the softmax.
-
-    >>> half_more = Repeats(torch.tensor([[7, 8]]), torch.tensor([[0.5, 0.5]]).log())
-    >>> with_repeats(torch.tensor([0.1]).logit(), half_more, torch.tensor([7])).sigmoid()
-    tensor([0.3000])
-    """
-
-    def log_weight(in_softmax: Tensor, of_others: Tensor) -> Tensor:
-        own = repeats.log_weights.masked_fill(of_others, -math.inf)
-        return torch.cat([F.logsigmoid(in_softmax)[:, None], own], dim=1).logsumexp(dim=1)
-
-    is_target = repeats.items == targets[:, None]
-    return log_weight(log_odds, ~is_target) - log_weight(-log_odds, is_target)
-
-
-def self_supervised_loss(view: Tensor, second_view: Tensor, shares: Tensor) -> Tensor:
-    """Two views of a session should agree, and not when one has its rows and columns shuffled.
-
-    It counts for 100 examples, as in S²-DHCN's batches, so that the authors' weights carry over.
-    """
-    rows, columns = (torch.randperm(size, device=view.device) for size in view.shape)
-    shuffled = view.index_select(0, rows).index_select(1, columns)
-    real, false = ((first * second_view).sum(dim=1) for first in (view, shuffled))
-    return -100 * (F.logsigmoid(real) + F.logsigmoid(-false)) @ shares
+    return -weight * log_p

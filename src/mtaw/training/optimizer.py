@@ -1,4 +1,4 @@
-"""From gradients to new weights, and the running average of the weights that is delivered."""
+"""Adam, and the exponential moving average (EMA) of the weights, which is the model delivered."""
 
 import math
 from collections.abc import Iterator
@@ -9,11 +9,10 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from mtaw import native
 from mtaw.models.base import SoftmaxModel
-from mtaw.training.config import LossConfig, TrainingConfig
+from mtaw.training.config import TrainingConfig
 
-STEPS_BETWEEN_AVERAGES = 8  # averaging is a pass over every weight
+STEPS_BETWEEN_EMA_UPDATES = 8  # each is a pass over every weight
 SQUARE_DECAY = 0.999  # Adam's second beta
 
 
@@ -44,25 +43,25 @@ def gradients_by_row(table: nn.Embedding) -> Iterator[None]:
         table.weight.grad.index_add_(0, rows, gradients)
 
 
-class Updates:
-    """Adam. With `by_row`, the item table is left to `RowUpdates`."""
+class Optimizer:
+    """With `by_row`, the item table is left to `RowOptimizer`."""
 
     def __init__(
         self,
         model: SoftmaxModel,
-        average: SoftmaxModel,
-        loss: LossConfig,
+        ema: SoftmaxModel,
         config: TrainingConfig,
+        gradient_scale: float,
         *,
         by_row: bool,
     ) -> None:
-        # The AW loss multiplies gradients by about 2^γ. What is set against them must follow.
+        # These two act against the gradients, so they must follow the objective's scale.
         self._config = config = replace(
             config,
-            adam_epsilon=config.adam_epsilon * 2**loss.gamma,
-            weight_decay=config.weight_decay * 2**loss.gamma,
+            adam_epsilon=config.adam_epsilon * gradient_scale,
+            weight_decay=config.weight_decay * gradient_scale,
         )
-        table = model.items.weight
+        table = model.items.ids.weight
         encoder = [weight for weight in model.parameters() if weight is not table]
         groups = [{"params": encoder, "lr": config.encoder_learning_rate or config.learning_rate}]
         if not by_row:
@@ -71,10 +70,10 @@ class Updates:
             groups, eps=config.adam_epsilon, weight_decay=config.weight_decay, fused=True
         )
         self._starting_rates = [group["lr"] for group in self.adam.param_groups]
-        self.rows = RowUpdates(table, average.items.weight, config) if by_row else None
+        self.rows = RowOptimizer(table, ema.items.ids.weight, config) if by_row else None
         self._averaged = [
             (mean, weight)
-            for mean, weight in zip(average.parameters(), model.parameters(), strict=True)
+            for mean, weight in zip(ema.parameters(), model.parameters(), strict=True)
             if weight is not table or not by_row
         ]
 
@@ -93,10 +92,10 @@ class Updates:
             self.rows.step()
 
     @torch.no_grad()
-    def average(self, steps_so_far: int, steps_per_epoch: int) -> None:
+    def update_ema(self, steps_so_far: int, steps_per_epoch: int) -> None:
         # The span starts short, so that the starting weights are soon forgotten.
         span = min(self._config.averaged_epochs * steps_per_epoch, steps_so_far / 5)
-        share = STEPS_BETWEEN_AVERAGES / (STEPS_BETWEEN_AVERAGES + span)
+        share = STEPS_BETWEEN_EMA_UPDATES / (STEPS_BETWEEN_EMA_UPDATES + span)
         for mean, weight in self._averaged:
             mean.lerp_(weight, share)
         if self.rows:
@@ -106,13 +105,13 @@ class Updates:
         if self.rows:
             self.rows.catch_up()
 
-    def tensors(self) -> dict[str, Tensor]:
+    def state(self) -> dict[str, Tensor]:
         state = self.adam.state_dict()["state"]
         named = {f"adam/{i}/{name}": value for i in state for name, value in state[i].items()}
         rows = self.rows.state_dict() if self.rows else {}
         return named | {f"rows/{name}": value for name, value in rows.items()}
 
-    def load_tensors(self, tensors: dict[str, Tensor]) -> None:
+    def load_state(self, tensors: dict[str, Tensor]) -> None:
         adam: dict[str, Any] = self.adam.state_dict() | {"state": {}}
         rows = {}
         for key, value in tensors.items():
@@ -126,8 +125,8 @@ class Updates:
             self.rows.load_state_dict(rows)
 
 
-class RowUpdates(nn.Module):
-    """Adam and the average for only the rows that a step used, so its cost ignores the others.
+class RowOptimizer(nn.Module):
+    """Lazy Adam and EMA: a step touches only the rows that it used, whatever the table's size.
 
     A row makes up for the decay that it missed when it is next used. It has no momentum: it moves
     at once as far as Adam would move it over the next steps, in which it may not be used.
@@ -135,14 +134,15 @@ class RowUpdates(nn.Module):
 
     squares: Tensor
     steps: Tensor
-    log_decay: Tensor  # of the average, over all steps so far
+    log_decay: Tensor  # of the EMA, over all steps so far
     steps_at_last_use: Tensor
     log_decay_at_last_use: Tensor
 
-    def __init__(self, table: Tensor, average: Tensor, config: TrainingConfig) -> None:
+    def __init__(self, table: Tensor, ema: Tensor, config: TrainingConfig) -> None:
         super().__init__()
-        self._weights, self._config = (table, average), config
+        self._weights, self._config = (table, ema), config
         self.learning_rate = config.learning_rate
+        self.has_fixed_shapes = table.device.type != "cpu"  # counting distinct rows stalls a GPU
         self.register_buffer("squares", torch.zeros_like(table))
         for name in ("steps", "log_decay"):
             self.register_buffer(name, table.new_zeros((), dtype=torch.float64))
@@ -151,56 +151,43 @@ class RowUpdates(nn.Module):
             )
 
     def step(self) -> None:
-        table, average = self._weights
+        table, ema = self._weights
         assert table.grad is not None
-        gradients = table.grad._values()
-        rows, order = table.grad._indices()[0].sort(stable=True)
+        rows, gradients = _summed_by_row(table.grad, self.has_fixed_shapes)
         self.steps += 1
-        correction = 1 / (1 - SQUARE_DECAY**self.steps)
-        rate, epsilon = float(self.learning_rate), float(self._config.adam_epsilon)
-        if native.can_take(table):
-            rows, counts = rows.unique_consecutive(return_counts=True)
-            starts = nn.functional.pad(counts.cumsum(0), (1, 0))
-            if self._config.weight_decay:
-                gradients.index_add_(0, order[starts[:-1]], self._weight_decay(rows))
-            native.call(
-                "update_rows",
-                *(len(rows), table.shape[1], rows, starts, order, gradients.contiguous()),
-                *(*self._decays(rows), 1 - SQUARE_DECAY, correction.item(), rate, epsilon),
-                *(table, self.squares, average),
-            )
-            return
-        # Each copy of a row gets the row's whole gradient, so shapes stay fixed and writes agree.
-        first_copy = torch.searchsorted(rows, rows)
-        summed = torch.zeros_like(gradients).index_add_(0, first_copy, gradients[order])[first_copy]
+        missed_steps = _advance(self.steps_at_last_use, rows, self.steps)
+        ema_decay = _advance(self.log_decay_at_last_use, rows, self.log_decay).exp_()
+        weights = table.index_select(0, rows)
         if self._config.weight_decay:
-            summed += self._weight_decay(rows)
-        square_decays, average_decays = (decays[:, None] for decays in self._decays(rows))
-        squares = self.squares[rows].mul_(square_decays)
-        self.squares.index_copy_(0, rows, squares.addcmul_(summed, summed, value=1 - SQUARE_DECAY))
-        weights = table[rows]
-        average.index_copy_(0, rows, weights.lerp(average[rows], average_decays))
-        spread = squares.mul_(correction).sqrt_().add_(epsilon)
-        table.index_copy_(0, rows, weights.addcdiv_(summed, spread, value=-rate))
+            gradients.addcmul_(weights, missed_steps, value=self._config.weight_decay)
+        ema.index_put_((rows,), ema.index_select(0, rows).lerp_(weights, 1 - ema_decay))
+        squares = self.squares.index_select(0, rows).mul_(SQUARE_DECAY**missed_steps)
+        squares.addcmul_(gradients, gradients, value=1 - SQUARE_DECAY)
+        self.squares.index_put_((rows,), squares)
+        spread = squares.div_(1 - SQUARE_DECAY**self.steps).sqrt_().add_(self._config.adam_epsilon)
+        table.index_put_((rows,), weights.addcdiv_(gradients, spread, value=-self.learning_rate))
 
     @torch.no_grad()
     def catch_up(self) -> None:
-        """Bring every row's average up to date."""
-        table, average = self._weights
-        average.lerp_(
-            table, -(self.log_decay - self.log_decay_at_last_use).expm1().float()[:, None]
-        )
+        """Bring every row's EMA up to date."""
+        table, ema = self._weights
+        ema.lerp_(table, -(self.log_decay - self.log_decay_at_last_use).expm1().float()[:, None])
         self.log_decay_at_last_use.copy_(self.log_decay)
 
-    def _weight_decay(self, rows: Tensor) -> Tensor:
-        """Its gradient over all the steps since each row's last use."""
-        missed = (self.steps - self.steps_at_last_use[rows]).float()[:, None]
-        return self._weights[0].index_select(0, rows).mul_(self._config.weight_decay * missed)
 
-    def _decays(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Of the squares and of the average, since each row's last use, which becomes now."""
-        of_squares = ((self.steps - self.steps_at_last_use[rows]) * math.log(SQUARE_DECAY)).exp()
-        of_average = (self.log_decay - self.log_decay_at_last_use[rows]).exp()
-        self.steps_at_last_use.index_copy_(0, rows, self.steps.expand(len(rows)))
-        self.log_decay_at_last_use.index_copy_(0, rows, self.log_decay.expand(len(rows)))
-        return of_squares.float(), of_average.float()
+def _summed_by_row(gradient: Tensor, may_repeat: bool) -> tuple[Tensor, Tensor]:
+    """The rows and their gradients. If a row repeats, each copy has its whole gradient."""
+    rows, values = gradient._indices()[0], gradient._values()
+    if not may_repeat:
+        distinct, places = rows.unique(return_inverse=True)
+        sums = values.new_zeros(len(distinct), values.shape[1])
+        return distinct, sums.index_add_(0, places, values)
+    places = torch.searchsorted(rows.sort().values, rows)
+    return rows, torch.zeros_like(values).index_add_(0, places, values).index_select(0, places)
+
+
+def _advance(at_last_use: Tensor, rows: Tensor, now: Tensor) -> Tensor:
+    """[rows, 1]: how far a counter has moved since each row's last use, which becomes now."""
+    elapsed = now - at_last_use.index_select(0, rows)
+    at_last_use.index_copy_(0, rows, now.expand(len(rows)))
+    return elapsed.float()[:, None]

@@ -5,8 +5,8 @@ A row with `is_target` is an example, and its prefix is its session's rows with 
 so no prefix is copied.
 
 On a user's own log only a move is a target (evaluation rule 7), and `role` says what each click is.
-Validation and test tables also have `item`, `time` and `row`, and keep the clicks on items
-that the vocabulary lacks, under indices that follow its own.
+Every table has the columns of `mtaw.data.schema`. Validation and test tables also have `item` and
+`row`, and keep the clicks on items that the vocabulary lacks, under indices that follow its own.
 """
 
 from mtaw.data.config import PrefixesConfig
@@ -14,6 +14,7 @@ from mtaw.data.engines import engine
 from mtaw.data.examples import Role
 from mtaw.data.preparation.sessions import is_published, order_of
 from mtaw.data.preparation.steps import steps_of
+from mtaw.data.schema import EVENT_COLUMNS
 from mtaw.data.table import Table
 from mtaw.errors import UserError
 
@@ -45,8 +46,9 @@ def examples_of(
         f"""SELECT *, {"time" if steps == "time" else _step_in_order(clicks)} AS step
             FROM {clicks}"""
     )
+    of_events = ", ".join(f"{sql} AS {name}" for name, sql in EVENT_COLUMNS.items())
     clicks = Table(
-        f"""SELECT number, clicks, since, sessions.first_target, item_key, step, time, row
+        f"""SELECT number, clicks, since, sessions.first_target, item_key, step, row, {of_events}
                    {", place" if "place" in clicks.columns else ""}
             FROM {clicks} JOIN {sessions} AS sessions USING (session)"""
     )
@@ -59,8 +61,8 @@ def examples_of(
                    step = lag(step) {in_order} AS is_same_step
             FROM {clicks} JOIN {vocabulary} USING (item_key)"""
     ).where("position < clicks")
-    columns = "number AS session, position, item_index"
-    of_held_out = "" if name == "train" else ", item, time, row"
+    columns = f"number AS session, position, item_index, {', '.join(EVENT_COLUMNS)}"
+    of_held_out = "" if name == "train" else ", item, row"
     if not steps:
         is_target = "position >= first_target AS is_target"
         return Table(f"SELECT {columns}, {is_target} {of_held_out} FROM {ordered}")

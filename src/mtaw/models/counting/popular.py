@@ -1,7 +1,6 @@
 """`popular`: the most clicked items, whatever the session."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,16 +8,19 @@ from torch import Tensor
 
 from mtaw.data.examples import Examples
 from mtaw.models.base import Model
-from mtaw.models.config import ModelConfig
 from mtaw.models.prefixes import Prefixes
 
 
 class Popular(Model):
     popularity: Tensor  # [N]: 0 for the most clicked item, -1 for the next, and so on
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    def __init__(self, config: Model.Config, item_count: int) -> None:
         super().__init__(config, item_count)
         self.register_buffer("popularity", torch.zeros(item_count))
+
+    @property
+    def window(self) -> int:
+        return 1
 
     def fit(self, examples: Examples) -> None:
         self.fit_counts(np.bincount(examples.clicks, minlength=self.item_count))
@@ -30,11 +32,9 @@ class Popular(Model):
         self.popularity[: len(counts)] = -counts.argsort(descending=True, stable=True).argsort()
         self.popularity[len(counts) :] = -math.inf
 
-    def score(self, groups: Sequence[Prefixes]) -> Tensor:
-        scores = self.popularity.repeat(sum(len(prefixes.lengths) for prefixes in groups), 1)
-        parts = scores.split([len(prefixes.lengths) for prefixes in groups])
-        for part, prefixes in zip(parts, groups, strict=True):
-            self.promote(part, prefixes)
+    def score(self, prefixes: Prefixes) -> Tensor:
+        scores = self.popularity.repeat(len(prefixes.lengths), 1)
+        self.promote(scores, prefixes)
         return scores
 
     def promote(self, scores: Tensor, prefixes: Prefixes) -> None:

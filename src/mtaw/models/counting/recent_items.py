@@ -9,7 +9,6 @@ from mtaw.models.prefixes import Prefixes
 class RecentItems(Popular):
     @property
     def window(self) -> int:
-        # Not `model.window`: a baseline must not change with the model that it stands beside.
         return 1000
 
     def promote(self, scores: Tensor, prefixes: Prefixes) -> None:

@@ -9,12 +9,14 @@ Deviations:
 - Of equally similar sessions, the more recent are chosen. Popular items fill up the list.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from mtaw.config import limited
 from mtaw.data.examples import Examples
-from mtaw.models.config import ModelConfig
 from mtaw.models.counting.popular import Popular
 from mtaw.models.layers.session_graph import SessionGraphs
 from mtaw.models.layers.sparse import SparseRows, best_of_each, clicks_by_session
@@ -22,9 +24,19 @@ from mtaw.models.prefixes import Prefixes
 
 
 class VSKNN(Popular):
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    @dataclass(frozen=True)
+    class Config(Popular.Config):
+        window: int = limited(20, ge=1, le=1000)
+        neighbours: int = limited(100, ge=1, le=5000)
+        recent_sessions: int = limited(500, ge=1, le=10_000)
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         self.sessions_of, self.items_of = SparseRows(item_count), SparseRows()
+
+    @property
+    def window(self) -> int:
+        return self.config.window
 
     def fit(self, examples: Examples) -> None:
         super().fit(examples)

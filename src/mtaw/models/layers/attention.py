@@ -1,4 +1,4 @@
-"""Parts that several baselines share.
+"""The attention layers that several baselines share.
 
 Shapes: B prefixes, T clicks, d dimensions.
 """
@@ -8,15 +8,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.regularisation import MLP, Dropout, Linear
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import embedding
 from mtaw.models.prefixes import Prefixes
-
-
-def embedding(count: int, dimension: int) -> nn.Embedding:
-    table = nn.Embedding(count, dimension)
-    nn.init.uniform_(table.weight, -(dimension**-0.5), dimension**-0.5)
-    return table
 
 
 class SoftAttention(nn.Module):
@@ -24,8 +18,8 @@ class SoftAttention(nn.Module):
 
     def __init__(self, dimension: int, query_dimension: int | None = None) -> None:
         super().__init__()
-        self.key = Linear(dimension, dimension)  # callers apply it where it repeats least
-        self.query = Linear(query_dimension or dimension, dimension)
+        self.key = nn.Linear(dimension, dimension)  # callers apply it where it repeats least
+        self.query = nn.Linear(query_dimension or dimension, dimension)
         self.weigh = nn.Linear(dimension, 1, bias=False)
 
     def forward(self, keys: Tensor, query: Tensor, values: Tensor, counted: Tensor) -> Tensor:
@@ -37,13 +31,13 @@ class SoftAttention(nn.Module):
 class PositionalReadout(nn.Module):
     """Soft attention over the clicks with their positions, asked by the clicks' mean."""
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, dimension: int, window: int, counted: str) -> None:
         super().__init__()
-        d, self.counted = config.dimension, config.positions
+        d, self.counted = dimension, counted
         self.attention = SoftAttention(d)
         if self.counted != "none":
-            self.positions = embedding(config.window, d)
-            self.from_click, self.from_position = Linear(d, d), nn.Linear(d, d, bias=False)
+            self.positions = embedding(window, d)
+            self.from_click, self.from_position = nn.Linear(d, d), nn.Linear(d, d, bias=False)
 
     def forward(self, states: Tensor, prefixes: Prefixes) -> Tensor:
         placed = states
@@ -61,8 +55,8 @@ class SelfAttention(nn.Module):
     def __init__(self, dimension: int, dropout: float) -> None:
         super().__init__()
         d = dimension
-        self.query, self.key, self.value = Linear(d, d), Linear(d, d), Linear(d, d)
-        self.feed_forward = MLP(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
+        self.query, self.key, self.value = nn.Linear(d, d), nn.Linear(d, d), nn.Linear(d, d)
+        self.feed_forward = nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d))
         self.first_norm, self.second_norm = nn.LayerNorm(d), nn.LayerNorm(d)
         self.dropout = Dropout(dropout)
 

@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from mtaw.models.layers.regularisation import Linear
 from mtaw.models.prefixes import Prefixes
 
 
@@ -41,8 +40,8 @@ class GatedGraph(nn.Module):
     def __init__(self, dimension: int) -> None:
         super().__init__()
         d = dimension
-        self.incoming, self.outgoing = Linear(d, d), Linear(d, d)
-        self.from_neighbours, self.from_self = Linear(2 * d, 3 * d), Linear(d, 3 * d)
+        self.incoming, self.outgoing = nn.Linear(d, d), nn.Linear(d, d)
+        self.from_neighbours, self.from_self = nn.Linear(2 * d, 3 * d), nn.Linear(d, 3 * d)
 
     def forward(self, states: Tensor, graphs: SessionGraphs) -> Tensor:
         before = self.incoming(_mean_along(states, graphs.sources, graphs.targets))

@@ -79,7 +79,7 @@ class SparseRows(nn.Module):
 
 def take_the_saved_sizes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     """A hook for loading buffers whose sizes follow from the training sessions."""
-    for name, buffer in module.named_buffers():
+    for name, buffer in module.named_buffers(recurse=False):
         buffer.resize_(state[prefix + name].shape)
 
 

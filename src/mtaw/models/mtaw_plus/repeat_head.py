@@ -1,10 +1,13 @@
-"""Visitors return to what they have seen.
+"""The repeat head, as visitors often return to what they have seen.
 
-The softmax over the catalogue weighs 1 in all. The head gives each item of the prefix a further
-weight, and an item's probability is its share of the sum.
+The softmax over the catalogue has a total weight of 1. The head gives each item of the prefix a
+further weight, and an item's probability is its share of the sum.
 
-Shapes: B prefixes, T clicks, N items, d dimensions.
+Shapes: B prefixes, T clicks, N items.
 """
+
+import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,8 +17,46 @@ from mtaw.data.examples import Examples
 from mtaw.models.prefixes import Prefixes
 
 NEVER = -1e4  # a log weight whose gradients, unlike those of minus infinity, are numbers
-# Filtering keeps an item for its clicks in later periods too. A lower count would betray those.
+# Published splits keep an item if it has 5 clicks in all periods together. A lower count in
+# training would thus reveal that the item is clicked later.
 LEAST_CLICKS = 5
+
+
+class Repeats(NamedTuple):
+    items: Tensor  # [B, T]
+    log_weights: Tensor  # [B, T]: `NEVER` but at an item's latest click
+
+    def mixed_into(self, log_p: Tensor) -> Tensor:
+        """[B, N]: from the softmax's log probabilities to the model's."""
+        gains = F.softplus(self.log_weights - log_p.gather(1, self.items))
+        log_total = F.softplus(self.log_weights.logsumexp(dim=1, keepdim=True))
+        return (log_p - log_total).scatter_add_(1, self.items, gains)
+
+    def log_odds_of(self, targets: Tensor, in_softmax: Tensor) -> Tensor:
+        """[B]: the same for the targets' log odds alone, as training has no other probabilities.
+
+        >>> half_more = Repeats(torch.tensor([[7, 8]]), torch.tensor([[0.5, 0.5]]).log())
+        >>> half_more.log_odds_of(torch.tensor([7]), torch.tensor([0.1]).logit()).sigmoid()
+        tensor([0.3000])
+        """
+
+        def log_weight(log_odds: Tensor, left_out: Tensor) -> Tensor:
+            own = self.log_weights.masked_fill(left_out, -math.inf)
+            return torch.cat([F.logsigmoid(log_odds)[:, None], own], dim=1).logsumexp(dim=1)
+
+        is_target = self.items == targets[:, None]
+        return log_weight(in_softmax, ~is_target) - log_weight(-in_softmax, is_target)
+
+
+def joined(groups: list[Repeats]) -> Repeats:
+    """The rows of all the groups, padded to the widest."""
+    width = max(group.items.shape[1] for group in groups)
+    return Repeats(
+        *(
+            torch.cat([F.pad(rows, (0, width - rows.shape[1]), value=padding) for rows in field])
+            for field, padding in zip(zip(*groups, strict=True), (0, NEVER), strict=True)
+        )
+    )
 
 
 class RepeatHead(nn.Module):
@@ -30,25 +71,28 @@ class RepeatHead(nn.Module):
         clicks = torch.bincount(torch.from_numpy(examples.clicks), minlength=len(self.popularity))
         self.popularity.copy_(clicks.clamp(min=LEAST_CLICKS).log() / 3 - 1)
 
-    def forward(self, prefixes: Prefixes, clicks: Tensor, sessions: Tensor) -> Tensor:
-        """[B, T]: an item's log weight, at its latest click. The vectors are of length 1."""
-        items, back = prefixes.by_prefix(prefixes.items), prefixes.clicks_back()
-        is_click, last = back >= 0, prefixes.lengths[:, None] - 1
-        same = (items[:, :, None] == items[:, None]) & is_click[:, None]
-        is_latest = is_click & ~same.triu(1).any(dim=2)
-        counts = same.sum(dim=2).clamp_(min=1).log()
-        queries = torch.cat([sessions[:, None], prefixes.at_last_click(clicks)], dim=1)
-        features = torch.broadcast_tensors(
-            *(queries @ prefixes.by_prefix(clicks).mT).unbind(dim=1),
+    def forward(self, prefixes: Prefixes, clicks: Tensor, sessions: Tensor) -> Repeats:
+        """`clicks` and `sessions` are vectors of length 1."""
+        items, back = prefixes.by_prefix(prefixes.items), prefixes.clicks_back().float()
+        last = prefixes.lengths.unsqueeze(1) - 1
+        same = (prefixes.items.unsqueeze(2) == prefixes.items.unsqueeze(1)).float()
+        counts = prefixes.at_last_click(same.cumsum(dim=1)).flatten(1)  # of each click's item
+        counts_so_far = prefixes.by_prefix(same.triu().sum(dim=1))
+        is_latest = (counts == counts_so_far) & (back >= 0)
+        counts = counts.clamp(min=1).log()
+        of_clicks = [
+            prefixes.dot(sessions, clicks),
+            prefixes.dot(prefixes.at_last_click(clicks).flatten(1), clicks),
             counts,
             back.clamp(min=0).log1p(),
-            back == 0,
-            back == 1,
-            F.pad(items == items.gather(1, last), (1, -1)),  # it followed the last click's item
+            (back == 0).float(),
+            (back == 1).float(),
+            F.pad((items == items.gather(1, last)).float(), (1, -1)),  # followed the current item
             self.popularity[items],
-            last.log1p(),
-            counts.gather(1, last),
-            is_latest.sum(dim=1, keepdim=True) / (last + 1),
-        )
-        log_weights = 4 * self.layers(torch.stack(features, dim=2)).squeeze(2) - 2
-        return log_weights.masked_fill(~is_latest, NEVER)
+        ]
+        length = last.float() + 1
+        variety = is_latest.float().sum(dim=1, keepdim=True) / length
+        of_prefix = torch.stack([length.log(), counts.gather(1, last), variety], dim=2)
+        features = [torch.stack(of_clicks, dim=2), of_prefix.expand(-1, back.shape[1], -1)]
+        log_weights = 4 * self.layers(torch.cat(features, dim=2)).flatten(1) - 2
+        return Repeats(items, log_weights.masked_fill(~is_latest, NEVER))

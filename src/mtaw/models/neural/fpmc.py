@@ -6,23 +6,29 @@ Deviations:
 - A basket is one click, and the loss is a softmax, not BPR.
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import embedding
-from mtaw.models.layers.regularisation import Dropout
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
 
 
 class FPMC(SoftmaxModel):
-    takes_nested_prefixes = True
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    is_causal = True
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         # An item's row has three vectors: for taste, as the next click, and as the last click.
-        self.items = embedding(item_count, 3 * config.dimension)
+        self.items = ItemEncoder(item_count, 3 * config.dimension)
         self.dropout = Dropout(config.input_dropout)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:

@@ -7,12 +7,15 @@ Deviations:
 - A transition that a prefix repeats is one edge, and the items' embeddings may have dropout.
 """
 
+from dataclasses import dataclass
+
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import SelfAttention, embedding
-from mtaw.models.layers.regularisation import Dropout
+from mtaw.models.layers.attention import SelfAttention
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.layers.session_graph import GatedGraph, SessionGraphs
 from mtaw.models.prefixes import Prefixes
 
@@ -20,10 +23,16 @@ ATTENTION_SHARE = 0.6  # the paper's ω; the rest is the last click's node
 
 
 class GCSAN(SoftmaxModel):
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        layers: int = limited(1, ge=1, le=8)
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+        dropout: float = limited(0, ge=0, le=0.9)
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = embedding(item_count, d)
+        self.items = ItemEncoder(item_count, d)
         self.graph = GatedGraph(d)
         self.blocks = nn.ModuleList(SelfAttention(d, config.dropout) for _ in range(config.layers))
         self.layer_norm = nn.LayerNorm(d)
@@ -33,7 +42,7 @@ class GCSAN(SoftmaxModel):
         graphs = SessionGraphs.of(prefixes, self.item_count)
         nodes = self.graph(self.input_dropout(self.items(graphs.items)), graphs)
         states = clicks = graphs.at_clicks(nodes)
-        visible = prefixes.visible_from_last_click()  # every click sees the whole prefix
+        visible = prefixes.is_click()[:, None]  # every click sees the whole prefix
         *lower_blocks, top_block = self.blocks
         for block in lower_blocks:
             states = block(states, states, visible)

@@ -11,17 +11,20 @@ Shapes: U nodes, E edges, d dimensions.
 """
 
 import math
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from scipy.sparse import diags_array
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.data.examples import Examples
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import PositionalReadout, embedding
-from mtaw.models.layers.regularisation import MLP, Dropout, Linear
+from mtaw.models.layers.attention import PositionalReadout
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder, embedding
 from mtaw.models.layers.session_graph import SessionGraphs
 from mtaw.models.layers.sparse import SparseRows, transitions
 from mtaw.models.prefixes import Prefixes
@@ -67,9 +70,9 @@ class GlobalHop(nn.Module):
     def __init__(self, dimension: int, dropout: float) -> None:
         super().__init__()
         d = dimension
-        self.from_affinity, self.from_count = Linear(d, d), nn.Linear(1, d, bias=False)
+        self.from_affinity, self.from_count = nn.Linear(d, d), nn.Linear(1, d, bias=False)
         self.weigh = nn.Linear(d, 1, bias=False)
-        self.combine = MLP(nn.Linear(2 * d, d), nn.ReLU())
+        self.combine = nn.Sequential(nn.Linear(2 * d, d), nn.ReLU())
         self.dropout = Dropout(dropout)
 
     def forward(
@@ -84,14 +87,23 @@ class GlobalHop(nn.Module):
 
 
 class GCEGNN(SoftmaxModel):
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        layers: int = limited(1, ge=1, le=8)
+        neighbours: int = limited(100, ge=1, le=5000)
+        reach: int = limited(10, ge=1, le=100)
+        positions: Literal["from_last", "from_first", "none"] = "from_last"
+        dropout: float = limited(0, ge=0, le=0.9)
+        graph_dropout: float = limited(0, ge=0, le=0.9)
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = embedding(item_count, d)
+        self.items = ItemEncoder(item_count, d)
         self.global_graph = SparseRows(item_count)
         self.hops = nn.ModuleList(GlobalHop(d, config.graph_dropout) for _ in range(config.layers))
         self.session_level = SessionLevel(d)
-        self.readout = PositionalReadout(config)
+        self.readout = PositionalReadout(config.dimension, config.window, config.positions)
         self.dropout = Dropout(config.dropout)
 
     def fit(self, examples: Examples) -> None:

@@ -8,22 +8,30 @@ Deviations, the first two of which follow Hidasi and Karatzoglou, CIKM 2018:
 - The optimiser is Adam, and items have no bias.
 """
 
+from dataclasses import dataclass
+
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import embedding
-from mtaw.models.layers.regularisation import Dropout
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
 
 
 class GRU4Rec(SoftmaxModel):
-    takes_nested_prefixes = True
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        layers: int = limited(1, ge=1, le=8)
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+        dropout: float = limited(0, ge=0, le=0.9)
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    is_causal = True
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = embedding(item_count, d)
+        self.items = ItemEncoder(item_count, d)
         self.gru = nn.GRU(d, d, config.layers, batch_first=True)
         self.input_dropout, self.dropout = Dropout(config.input_dropout), Dropout(config.dropout)
 

@@ -6,26 +6,35 @@ Deviations:
 - The attention's projections and the bilinear decoder have biases.
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import SoftAttention, embedding
-from mtaw.models.layers.regularisation import Dropout, Linear
+from mtaw.models.layers.attention import SoftAttention
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
 
 
 class NARM(SoftmaxModel):
-    takes_nested_prefixes = True
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        layers: int = limited(1, ge=1, le=8)
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+        dropout: float = limited(0, ge=0, le=0.9)
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    is_causal = True
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = embedding(item_count, d)
+        self.items = ItemEncoder(item_count, d)
         self.gru = nn.GRU(d, d, config.layers, batch_first=True)
         self.attention = SoftAttention(d)
-        self.bilinear = Linear(2 * d, d)
+        self.bilinear = nn.Linear(2 * d, d)
         self.input_dropout, self.dropout = Dropout(config.input_dropout), Dropout(config.dropout)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:

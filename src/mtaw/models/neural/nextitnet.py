@@ -6,14 +6,16 @@ Deviations:
 - A layer norm comes before the softmax, and the input and the output may have dropout.
 """
 
+from dataclasses import dataclass
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import embedding
-from mtaw.models.layers.regularisation import Dropout, Linear
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
 
 KERNEL_WIDTH = 3
@@ -25,7 +27,7 @@ class CausalConvolution(nn.Module):
     def __init__(self, dimension: int, dilation: int, gain: float = 1) -> None:
         super().__init__()
         self.lags = range(0, KERNEL_WIDTH * dilation, dilation)
-        self.kernel = Linear(KERNEL_WIDTH * dimension, dimension)
+        self.kernel = nn.Linear(KERNEL_WIDTH * dimension, dimension)
         self.layer_norm = nn.LayerNorm(dimension)
         nn.init.constant_(self.layer_norm.weight, gain)
 
@@ -35,12 +37,18 @@ class CausalConvolution(nn.Module):
 
 
 class NextItNet(SoftmaxModel):
-    takes_nested_prefixes = True
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        layers: int = limited(1, ge=1, le=8)
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+        dropout: float = limited(0, ge=0, le=0.9)
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    is_causal = True
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = embedding(item_count, d)
+        self.items = ItemEncoder(item_count, d)
         dilations = [4 ** (block % 2) for block in range(config.layers)]  # 1, 2, 4, 8, and again
         quiet = 1 / d**0.5  # so that at first the blocks do not drown the items' own vectors
         self.blocks = nn.ModuleList(

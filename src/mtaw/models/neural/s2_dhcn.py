@@ -1,5 +1,5 @@
 """S²-DHCN, from Xia et al., "Self-Supervised Hypergraph Convolutional Networks for Session-based
-Recommendation", AAAI 2021. Its self-supervised loss is in `mtaw.training.objectives`.
+Recommendation", AAAI 2021.
 
 As in the authors' code, the line graph joins the prefixes of one training batch. It serves the
 self-supervised task alone, so no score depends on a batch.
@@ -12,17 +12,19 @@ Shapes: B prefixes, S training sessions, N items, d dimensions.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mtaw.config import limited
 from mtaw.data.examples import Examples
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import PositionalReadout, embedding
-from mtaw.models.layers.regularisation import Dropout
+from mtaw.models.layers.attention import PositionalReadout
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.layers.sparse import SparseRows, clicks_by_session, ranges
 from mtaw.models.prefixes import Prefixes
 
@@ -79,13 +81,19 @@ def line_graph(groups: Sequence[Prefixes]) -> Tensor:
 
 
 class S2DHCN(SoftmaxModel):
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        layers: int = limited(1, ge=1, le=8)
+        positions: Literal["from_last", "from_first", "none"] = "from_last"
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+
     mixes_the_item_table = True
 
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
-        self.items = embedding(item_count, config.dimension)
+        self.items = ItemEncoder(item_count, config.dimension)
         self.hypergraph = Hypergraph(item_count, config.layers)
-        self.readout = PositionalReadout(config)
+        self.readout = PositionalReadout(config.dimension, config.window, config.positions)
         self.input_dropout = Dropout(config.input_dropout)
 
     def fit(self, examples: Examples) -> None:
@@ -96,7 +104,7 @@ class S2DHCN(SoftmaxModel):
             rows.hold(matrix / matrix.sum(axis=1).clip(min=1)[:, None])
 
     def refresh(self) -> None:
-        self._convolved = Convolve.apply(self.items.weight, self.hypergraph)
+        self._convolved = Convolve.apply(self.items(), self.hypergraph)
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
         if items is None:
@@ -106,6 +114,15 @@ class S2DHCN(SoftmaxModel):
     def session_vectors(self, prefixes: Prefixes) -> Tensor:
         """The hypergraph channel."""
         return self.readout(self.input_dropout(self.item_vectors(prefixes.items)), prefixes)
+
+    def self_supervised_losses(self, groups: Sequence[Prefixes], sessions: Tensor) -> Tensor:
+        """The two channels should agree, but not when one has its rows and columns shuffled."""
+        rows, columns = (torch.randperm(size, device=sessions.device) for size in sessions.shape)
+        shuffled = sessions.index_select(0, rows).index_select(1, columns)
+        second_view = self.second_view(groups)
+        real, false = ((first * second_view).sum(dim=1) for first in (sessions, shuffled))
+        # The authors sum over batches of 100, so this factor lets their weights carry over.
+        return -100 * (F.logsigmoid(real) + F.logsigmoid(-false))
 
     def second_view(self, groups: Sequence[Prefixes]) -> Tensor:
         """The line graph channel."""

@@ -6,23 +6,30 @@ Deviations:
 - The items' embeddings may have dropout.
 """
 
-import torch
-from torch import Tensor
+from dataclasses import dataclass
 
+import torch
+from torch import Tensor, nn
+
+from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
-from mtaw.models.config import ModelConfig
-from mtaw.models.layers.attention import SoftAttention, embedding
-from mtaw.models.layers.regularisation import Dropout, Linear
+from mtaw.models.layers.attention import SoftAttention
+from mtaw.models.layers.basic import Dropout
+from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.prefixes import Prefixes
 
 
 class STAMP(SoftmaxModel):
-    def __init__(self, config: ModelConfig, item_count: int) -> None:
+    @dataclass(frozen=True)
+    class Config(SoftmaxModel.Config):
+        input_dropout: float = limited(0.3, ge=0, le=0.9)
+
+    def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
-        self.items = embedding(item_count, d)
+        self.items = ItemEncoder(item_count, d)
         self.attention = SoftAttention(d, query_dimension=2 * d)
-        self.general_interest, self.current_interest = Linear(d, d), Linear(d, d)
+        self.general_interest, self.current_interest = nn.Linear(d, d), nn.Linear(d, d)
         self.input_dropout = Dropout(config.input_dropout)
 
     def session_vectors(self, prefixes: Prefixes) -> Tensor:

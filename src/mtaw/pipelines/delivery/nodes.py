@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mtaw.artifacts.folder import NewFolder
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Examples
 from mtaw.data.preparation.augmentation import examples_of
 from mtaw.data.preparation.history import as_history, window_of
 from mtaw.data.preparation.sessions import is_published
 from mtaw.data.preparation.split import all_for_training
+from mtaw.data.schema import NO_ITEM
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.files import digest
@@ -18,8 +20,7 @@ from mtaw.project.parameters import Parameters
 from mtaw.serving.config import HISTORY_DAYS
 
 if TYPE_CHECKING:
-    from mtaw.artifacts.folder import ModelFolder
-    from mtaw.training.storage import Tensors, TrainedModel
+    from mtaw.artifacts.trained_model import TrainedModel
 
 Json = dict[str, Any]
 
@@ -27,55 +28,48 @@ Json = dict[str, Any]
 def add_test_period(
     clicks: Table,
     items: Table,
-    learnt: "Tensors",
+    learnt: Examples,
     vocabulary: Table,
     metrics: Json,
     config: SessionsConfig,
     prefixes: PrefixesConfig,
-) -> tuple["Tensors", Table]:
+) -> tuple[Examples, Table]:
     """The delivered model's examples and vocabulary. A given test set is never among them."""
-    from mtaw.training.storage import as_tensors
-
     if not metrics["data"]["test_period_is_learnt"]:
         return learnt, vocabulary
     split, vocabulary = all_for_training(clicks, items, config)
     vocabulary = vocabulary.materialize()
     examples = examples_of("train", clicks, items, split, vocabulary, prefixes).materialize()
-    return as_tensors(Examples.from_tables(examples)), vocabulary
+    return Examples.from_tables(examples), vocabulary
 
 
 def learn_test_period(
     tested: "TrainedModel",
-    tensors: "Tensors",
+    tested_vocabulary: Table,
+    examples: Examples,
     vocabulary: Table,
-    ranker: "Tensors",
     metrics: Json,
     checkpoints: Path,
     recipes: Json,
 ) -> "TrainedModel":
-    """Train anew, with the epochs and the ranker that validation chose."""
-    from mtaw.evaluation.protocol import fit_model
-    from mtaw.training.storage import TrainedModel, as_examples
+    from mtaw.artifacts.trained_model import TrainedModel
+    from mtaw.evaluation.protocol import refit
 
     if not metrics["data"]["test_period_is_learnt"]:
         return tested
-    name, examples = metrics["delivered"], as_examples(tensors)
-    epochs, checkpoint = (
-        metrics["training"][name]["best_epoch"],
-        checkpoints / f"{name}.safetensors",
-    )
-    model = fit_model(recipes[name], len(vocabulary.local()), examples, epochs, checkpoint)
-    if ranker and recipes[name].model.wants_a_ranker:
-        from mtaw.evaluation.second_stage import with_ranker
-
-        model = with_ranker(model, ranker, examples)
+    name, model = metrics["delivered"], tested.for_vocabulary(vocabulary_digest(tested_vocabulary))
+    known = {item: index for index, item in enumerate(item_ids(tested_vocabulary))}
+    old_indices = np.array([known.get(item, NO_ITEM) for item in item_ids(vocabulary)])
+    data = old_indices, examples, min(metrics["data"]["train_examples"], len(examples))
+    epochs = metrics["training"][name]["best_epoch"]
+    model = refit(model, *data, recipes[name], epochs, checkpoints / f"{name}.safetensors")
     return TrainedModel(model, vocabulary_digest(vocabulary))
 
 
 def pack_model_folder(
     trained: "TrainedModel",
     vocabulary: Table,
-    tensors: "Tensors",
+    examples: Examples,
     events: Table,
     clicks: Table,
     split: Table,
@@ -84,10 +78,8 @@ def pack_model_folder(
     metrics: Json,
     parameters: Json,
     _report: str,  # so that the folder, which marks a run as finished, is written last
-) -> tuple["ModelFolder", Table | None]:
-    from mtaw.training.storage import as_examples
-
-    given, examples = Parameters(**parameters), as_examples(tensors)
+) -> NewFolder:
+    given = Parameters(**parameters)
     learnt = split if metrics["data"]["test_period_is_learnt"] else split.where("split <> 'test'")
     (learnt_until,) = Table(f"SELECT max(date) FROM {learnt}").first_row()
     history, days = None, given.update.history_days or HISTORY_DAYS
@@ -106,7 +98,7 @@ def pack_model_folder(
         "parent": None,
         "nights": [],
     }
-    return model_folder(trained, vocabulary, examples, learnt_until, metrics, description), history
+    return model_folder(trained, vocabulary, examples, learnt_until, metrics, description, history)
 
 
 def model_folder(
@@ -116,9 +108,8 @@ def model_folder(
     learnt_until: int,
     metrics: Json,
     description: Json,
-) -> "ModelFolder":
-    from mtaw.artifacts.folder import ModelFolder
-
+    history: Table | None,
+) -> NewFolder:
     ids, name = item_ids(vocabulary), metrics["delivered"]
     manifest = {
         "model": name,
@@ -137,8 +128,6 @@ def model_folder(
             "statement": metrics["model_statement"],
         },
     }
-    model, clicks = (
-        trained.for_vocabulary(digest(ids)),
-        np.bincount(examples.clicks, None, len(ids)),
-    )
-    return ModelFolder(model, ids, clicks, manifest | description)
+    clicks = np.bincount(examples.clicks, minlength=len(ids))
+    model = trained.for_vocabulary(digest(ids))
+    return NewFolder(model, ids, clicks, manifest | description, history)

@@ -21,9 +21,9 @@ def create_pipeline() -> Pipeline:
                 nodes.learn_test_period,
                 [
                     "model",
+                    "vocabulary",
                     examples,
                     vocabulary,
-                    "ranker",
                     "metrics",
                     "delivery_checkpoints",
                     "params:recipes",

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Any
 
+from mtaw.artifacts.folder import ModelFolder
 from mtaw.artifacts.manifest import HISTORY, read_item_ids, read_manifest
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.preparation.augmentation import examples_of, require_examples
@@ -15,6 +16,7 @@ from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.summary import cautions_about
 from mtaw.pipelines.evaluation.nodes import common_metrics, score_saved_model
 from mtaw.serving.config import EvaluateConfig
+from mtaw.training.config import TrainingConfig
 
 Json = dict[str, Any]
 
@@ -33,12 +35,10 @@ def select_examples(
 
 
 def rank_with_saved_model(
-    test: Table, vocabulary: Table, events: Table, config: EvaluateConfig
+    test: Table, vocabulary: Table, events: Table, config: EvaluateConfig, training: TrainingConfig
 ) -> tuple[Table, Json, Json]:
-    from mtaw.artifacts.folder import ModelFolder
-
-    saved = ModelFolder.load(config.folder)
-    return score_saved_model(saved, HeldOut.from_tables(test, vocabulary, events), config.k)
+    held_out = HeldOut.from_tables(test, vocabulary, events)
+    return score_saved_model(ModelFolder.open(config.folder), held_out, training.device, config.k)
 
 
 def measure(

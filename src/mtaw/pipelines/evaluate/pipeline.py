@@ -21,7 +21,7 @@ def create_pipeline() -> Pipeline:
         Node(explain, ["events", *removed], "row_account", name="account_for_evaluated_rows"),
         Node(
             nodes.rank_with_saved_model,
-            ["test_examples", "saved_vocabulary", "events", "params:evaluate"],
+            ["test_examples", "saved_vocabulary", "events", "params:evaluate", "params:training"],
             RESULTS,
             name="rank_with_saved_model",
         ),

@@ -9,13 +9,14 @@ from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.predictions import predictions_table
 from mtaw.evaluation.summary import cautions_about, convergence
 from mtaw.project.parameters import Parameters
+from mtaw.training.config import TrainingConfig
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from mtaw.artifacts.folder import ModelFolder
+    from mtaw.artifacts.trained_model import TrainedModel
     from mtaw.models.base import Model
-    from mtaw.training.storage import TrainedModel
 
 Json = dict[str, Any]
 
@@ -26,21 +27,24 @@ def rank_catalogue(
     events: Table,
     trained: dict[str, "TrainedModel"],
     delivery: Json,
+    training: TrainingConfig,
     *baselines: "TrainedModel",
 ) -> tuple[Table, Json, Json]:
-    digest = vocabulary_digest(vocabulary)
-    models = {name: model.for_vocabulary(digest) for name, model in trained.items()}
-    others = {m.config.name: m for m in (each.for_vocabulary(digest) for each in baselines)}
+    digest, device = vocabulary_digest(vocabulary), training.device
+    models = {name: model.for_vocabulary(digest, device) for name, model in trained.items()}
+    others = {m.config.name: m for m in (each.for_vocabulary(digest, device) for each in baselines)}
     held_out = HeldOut.from_tables(test, vocabulary, events)
     return _lists_and_results(models, others, delivery["delivered"], held_out)
 
 
-def score_saved_model(saved: "ModelFolder", test: HeldOut, k: int = 20) -> tuple[Table, Json, Json]:
+def score_saved_model(
+    saved: "ModelFolder", test: HeldOut, device: str, k: int = 20
+) -> tuple[Table, Json, Json]:
     """The baselines count the clicks that the model has learnt."""
     from mtaw.evaluation.results import baselines
 
-    name = saved.manifest["model"]
-    return _lists_and_results({name: saved.model}, baselines(saved.item_clicks), name, test, k)
+    name, model = saved.manifest["model"], saved.load_model(device)
+    return _lists_and_results({name: model}, baselines(saved.item_clicks), name, test, k)
 
 
 def _lists_and_results(

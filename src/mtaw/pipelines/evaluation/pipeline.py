@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.models.config import BASELINES
+from mtaw.models.registry import BASELINES
 from mtaw.pipelines.evaluation import nodes
 
 RESULTS = ["test_predictions", "test_by_target", "test_results"]
@@ -10,7 +10,7 @@ RESULTS = ["test_predictions", "test_by_target", "test_results"]
 
 def create_pipeline() -> Pipeline:
     examples = ["train_examples", "validation_examples", "test_examples"]
-    models = ["models", "delivery", *(f"{name}_model" for name in BASELINES)]
+    models = ["models", "delivery", "params:training", *(f"{name}_model" for name in BASELINES)]
     return Pipeline(
         [
             Node(

@@ -23,12 +23,12 @@ def cell_runner(plan: Plan) -> Callable[..., list[dict[str, Any]]]:
         """Train and test each planned recipe, unless the store has its result already."""
         if not (planned := plan(recipes, study)):
             return []
-        from mtaw.study.cells import Cells, Selections
+        from mtaw.study.cells import Cells, Store
 
         apart = Examples.from_tables(train), Examples.from_tables(validation)
         item_count = len(vocabulary.local())
         cells = Cells(
-            Selections(store, item_count, *apart),
+            Store(store, item_count, *apart),
             Examples.to_learn(item_count, train, validation),
             Examples.from_tables(test),
             study.cell_minutes,

@@ -4,7 +4,7 @@ from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.models.config import MODELS
+from mtaw.models.registry import MODELS
 from mtaw.pipelines import evaluation
 from mtaw.pipelines.experiments import report_nodes as nodes
 from mtaw.pipelines.experiments.cell_nodes import cell_runner

@@ -2,32 +2,21 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from mtaw.models.config import BASELINES
+from mtaw.models.registry import BASELINES
 from mtaw.pipelines.training import nodes
 
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
     learnt = ["learnt_examples", "vocabulary"]
+    selected = ["selected_models", "training_histories"]
     return Pipeline(
         [
             Node(
-                nodes.choose_epochs,
+                nodes.select_models,
                 [*data, "selection_checkpoints", "params:model", "params:recipes"],
-                ["training_histories", "trial_networks"],
+                ["selected_models", "training_histories", "validation_verdicts"],
                 name="choose_epochs_on_validation",
-            ),
-            Node(
-                nodes.describe_candidates,
-                [*data, "trial_networks"],
-                "ranker_examples",
-                name="describe_candidates",
-            ),
-            Node(
-                nodes.fit_ranker,
-                ["ranker_examples", "training_histories", "params:recipes"],
-                ["ranker", "validation_verdicts"],
-                name="fit_ranker",
             ),
             Node(
                 nodes.join_train_and_validation,
@@ -36,12 +25,11 @@ def create_pipeline() -> Pipeline:
                 name="join_train_and_validation",
             ),
             Node(
-                nodes.train_final_networks,
-                [*learnt, "training_histories", "final_checkpoints", "params:recipes"],
-                "networks",
+                nodes.refit_models,
+                [*selected, "train_examples", *learnt, "final_checkpoints", "params:recipes"],
+                "models",
                 name="train_with_aw_loss",
             ),
-            Node(nodes.add_ranker, [*learnt, "networks", "ranker"], "models", name="add_ranker"),
             Node(
                 nodes.deliver_best,
                 ["models", "validation_verdicts", "params:recipes"],

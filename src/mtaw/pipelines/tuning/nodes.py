@@ -4,7 +4,7 @@ from typing import Any
 
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
-from mtaw.models.config import ModelConfig, contenders
+from mtaw.models.registry import contenders
 from mtaw.study.config import TuningConfig
 
 
@@ -14,25 +14,25 @@ def search_settings(
     vocabulary: Table,
     store: Path,
     tuning: TuningConfig,
-    config: ModelConfig,
+    model: dict[str, Any],
     recipes: dict[str, Any],
 ) -> list[dict[str, Any]]:
-    from mtaw.study.cells import Selections
+    from mtaw.study.cells import Store
     from mtaw.study.tuning import search
 
     examples = Examples.from_tables(train), Examples.from_tables(validation)
-    selections = Selections(store, len(vocabulary.local()), *examples)
-    name = contenders(config.name)[0]
-    return search(recipes[name], tuning.spaces.get(name, {}), tuning.trials, selections.of)
+    results = Store(store, len(vocabulary.local()), *examples)
+    name = contenders(model["name"])[0]
+    return search(recipes[name], tuning.spaces.get(name, {}), tuning.trials, results.validated)
 
 
 def write_parameters(
-    trials: list[dict[str, Any]], config: ModelConfig, recipes: dict[str, Any]
+    trials: list[dict[str, Any]], model: dict[str, Any], recipes: dict[str, Any]
 ) -> dict[str, Any]:
     """As the model's recipe, so that in a study it changes no other model."""
     from mtaw.study.tuning import best_trial, with_settings
 
-    name = contenders(config.name)[0]
+    name = contenders(model["name"])[0]
     recipe = asdict(with_settings(recipes[name], best_trial(trials)["settings"]))
     del recipe["model"]["name"], recipe["training"]["device"], recipe["training"]["precision"]
     return {"model": {"name": name}, "recipes": {name: recipe}}

@@ -31,7 +31,7 @@ def merge_with_history(
 ) -> tuple[Table, Json, Json]:
     """The events of both within the window, what the merge found, and the log's own account."""
     from mtaw.evaluation.gate import Merge, check_merge, enforce
-    from mtaw.serving import format_1
+    from mtaw.pipelines.update import format_1
 
     manifest = read_manifest(update.folder)
     _require_logs_with_times(events, manifest)

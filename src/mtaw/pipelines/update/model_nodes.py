@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mtaw.artifacts.folder import ModelFolder
 from mtaw.data.examples import Examples
+from mtaw.data.schema import NO_ITEM
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.evaluation.held_out import HeldOut
-from mtaw.evaluation.metrics import CUTOFFS, example_scores
+from mtaw.evaluation.metrics import example_scores
 from mtaw.evaluation.predictions import predictions_table
 from mtaw.pipelines.evaluation.nodes import score_saved_model
 from mtaw.serving.config import UpdateConfig
@@ -19,9 +21,8 @@ from mtaw.training.config import Recipe, TrainingConfig
 from mtaw.training.history import SELECTION_METRIC, History
 
 if TYPE_CHECKING:
-    from mtaw.artifacts.folder import ModelFolder
+    from mtaw.artifacts.trained_model import TrainedModel
     from mtaw.models.base import Model
-    from mtaw.training.storage import TrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -31,14 +32,13 @@ MAX_HELD_OUT, MAX_OLDER = 10_000, 500  # examples that the gate scores
 
 
 def score_model_in_use(
-    test: Table, vocabulary: Table, events: Table, update: UpdateConfig
+    test: Table, vocabulary: Table, events: Table, update: UpdateConfig, training: TrainingConfig
 ) -> tuple[Table, Json, Json]:
     """The running figure. Its results also say what is usual for this shop."""
-    from mtaw.artifacts.folder import ModelFolder
-    from mtaw.serving import format_1
+    from mtaw.pipelines.update.format_1 import predictability_of
 
-    old, held_out = ModelFolder.load(update.folder), HeldOut.from_tables(test, vocabulary, events)
-    usual = old.manifest.get("predictability") or format_1.predictability_of(update.folder, old)
+    old, held_out = ModelFolder.open(update.folder), HeldOut.from_tables(test, vocabulary, events)
+    usual = old.manifest.get("predictability") or predictability_of(old)
     if not len(held_out.examples):
         nothing: Json = {
             "headline": None,
@@ -47,7 +47,7 @@ def score_model_in_use(
             "predictability": None,
         }
         return predictions_table({}, held_out.examples, []), {}, nothing | {"usual": usual}
-    lists, by_target, results = score_saved_model(old, held_out)
+    lists, by_target, results = score_saved_model(old, held_out, training.device)
     return lists, by_target, results | {"usual": usual}
 
 
@@ -101,8 +101,8 @@ def continue_model(
     training: TrainingConfig,
 ) -> tuple[dict[str, "TrainedModel"], "TrainedModel", Json, Json]:
     """From the model in use again, now on all the new sessions."""
+    from mtaw.artifacts.trained_model import TrainedModel
     from mtaw.evaluation import gate
-    from mtaw.training.storage import TrainedModel
 
     examples, is_new = _examples_in(table, split)
     parent = _Parent.load(vocabulary, update, training)
@@ -111,12 +111,12 @@ def continue_model(
     if len(older) and is_new.any():
         ours, old = _scores(model, older), parent.scores(older)
         checks = [gate.check_on_old_sessions(ours, old, older.sessions)]
-    name, kept = model.config.name, len(parent.kept_items)
+    name, kept = model.config.name, np.count_nonzero(parent.indices < parent.model.item_count)
     note = (
         f"Continued {name} on {is_new.sum():,} examples of new or longer sessions, with "
         f"{model.item_count - kept:,} new items."
     )
-    if dropped := len(parent.folder.item_ids) - kept:
+    if dropped := parent.model.item_count - kept:
         note += f" {dropped:,} items have no click left in the window, and are dropped."
     delivery = {"notes": [note], "gate": earlier_checks + gate.enforce(checks, force=update.force)}
     trained = TrainedModel(model, vocabulary_digest(vocabulary))
@@ -127,16 +127,15 @@ def continue_model(
 class _Parent:
     """The model in use, as seen from the new vocabulary."""
 
-    folder: "ModelFolder"
+    model: "Model"
     indices: np.ndarray  # its own index for each item; beyond its catalogue if it lacks the item
     recipe: Recipe  # its own settings, made gentler
     replay: float
 
     @classmethod
     def load(cls, vocabulary: Table, update: UpdateConfig, training: TrainingConfig) -> "_Parent":
-        from mtaw.artifacts.folder import ModelFolder
 
-        folder = ModelFolder.load(update.folder)
+        folder = ModelFolder.open(update.folder)
         known = {item: index for index, item in enumerate(folder.item_ids)}
         indices = [known.get(item, len(known) + n) for n, item in enumerate(item_ids(vocabulary))]
         recipe = Recipe().but(**folder.manifest["settings"])
@@ -148,31 +147,26 @@ class _Parent:
             "encoder_learning_rate": share * (own.encoder_learning_rate or own.learning_rate),
             **{key: getattr(training, key) for key in ("seed", "device", "precision")},
         }
-        return cls(folder, np.array(indices), recipe.but(training=gentle), update.replay)
-
-    @property
-    def kept_items(self) -> np.ndarray:
-        return self.indices[self.indices < len(self.folder.item_ids)]
+        return cls(
+            folder.load_model(training.device),
+            np.array(indices),
+            recipe.but(training=gentle),
+            update.replay,
+        )
 
     def scores(self, examples: Examples) -> np.ndarray:
-        return _scores(self.folder.model, replace(examples, clicks=self.indices[examples.clicks]))
+        return _scores(self.model, replace(examples, clicks=self.indices[examples.clicks]))
 
     def continued(
         self, examples: Examples, is_new: np.ndarray, checkpoint: Path
     ) -> tuple["Model", History]:
-        """A ranker keeps its weights."""
-        from mtaw.training.continuing import continue_training
+        from mtaw.evaluation.protocol import update
 
-        old = self.folder.model
-        network = getattr(old, "network", old)
-        model, history = continue_training(
-            network, self.kept_items, examples, is_new, self.recipe, self.replay, checkpoint
-        )
-        if network is not old:
-            from mtaw.evaluation.second_stage import with_ranker
-
-            model = with_ranker(model, old.get_submodule("ranker").state_dict(), examples)
-        return model, history
+        # The new vocabulary begins with the items that stay. A trial lacks the very newest ones.
+        is_kept = self.indices < self.model.item_count
+        count = max(int(is_kept.sum()), int(examples.clicks.max()) + 1)
+        indices = np.where(is_kept, self.indices, NO_ITEM)[:count]
+        return update(self.model, indices, examples, is_new, self.recipe, self.replay, checkpoint)
 
 
 def _examples_in(table: Table, sessions: Table) -> tuple[Examples, np.ndarray]:
@@ -186,5 +180,5 @@ def _examples_in(table: Table, sessions: Table) -> tuple[Examples, np.ndarray]:
 def _scores(model: "Model", examples: Examples) -> np.ndarray:
     from mtaw.evaluation.ranking import top_items
 
-    lists = top_items(model, examples, max(CUTOFFS))
+    lists = top_items(model, examples)
     return example_scores(lists, examples.targets)[SELECTION_METRIC]

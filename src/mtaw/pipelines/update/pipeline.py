@@ -55,7 +55,7 @@ def _model_nodes() -> list[Node]:
     return [
         Node(
             model_nodes.score_model_in_use,
-            ["test_examples", "saved_vocabulary", "merged_events", "params:update"],
+            ["test_examples", "saved_vocabulary", "merged_events", *settings],
             RESULTS,
             name="score_model_in_use",
         ),

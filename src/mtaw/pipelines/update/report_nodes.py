@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from mtaw.artifacts.folder import NewFolder
 from mtaw.artifacts.manifest import read_manifest
 from mtaw.data.examples import Examples
 from mtaw.data.preparation.example_account import account_for_examples
 from mtaw.data.preparation.history import COLUMNS
 from mtaw.data.table import Table
 from mtaw.evaluation.summary import cautions_about
-from mtaw.models.config import BASELINES
+from mtaw.models.registry import BASELINES
 from mtaw.pipelines.delivery.nodes import model_folder
 from mtaw.pipelines.evaluation.nodes import common_metrics
 from mtaw.project.inheritance import preparation_of
@@ -19,8 +20,7 @@ from mtaw.serving.config import UpdateConfig
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from mtaw.artifacts.folder import ModelFolder
-    from mtaw.training.storage import TrainedModel
+    from mtaw.artifacts.trained_model import TrainedModel
 
 Json = dict[str, Any]
 
@@ -100,7 +100,7 @@ def pack_model_folder(
     metrics: Json,
     parameters: Json,
     _report: str,  # so that the folder, which marks a run as finished, is written last
-) -> tuple["ModelFolder", Table]:
+) -> NewFolder:
     given = Parameters(**parameters)
     parent, data = read_manifest(given.update.folder), replace(given.data, **reading["settled"])
     description = {
@@ -112,6 +112,5 @@ def pack_model_folder(
         "nights": metrics["nights"],
     }
     (learnt_until,) = Table(f"SELECT max(date) FROM {split}").first_row()
-    examples = Examples.from_tables(train)
-    folder = model_folder(trained, vocabulary, examples, learnt_until, metrics, description)
-    return folder, Table(f"SELECT {COLUMNS} FROM {events}")
+    examples, history = Examples.from_tables(train), Table(f"SELECT {COLUMNS} FROM {events}")
+    return model_folder(trained, vocabulary, examples, learnt_until, metrics, description, history)

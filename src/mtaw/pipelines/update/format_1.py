@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mtaw.arrays import read_arrays
 from mtaw.artifacts.folder import ModelFolder
 from mtaw.artifacts.manifest import SESSIONS, read_item_ids
 from mtaw.data.engines.engine import scratch_path
@@ -15,11 +16,9 @@ from mtaw.data.examples import Examples
 from mtaw.data.preparation.history import COLUMNS
 from mtaw.data.table import Table
 from mtaw.data.units import DAY
-from mtaw.evaluation.metrics import CUTOFFS
 from mtaw.evaluation.predictability import predictability
 from mtaw.evaluation.ranking import top_items
 from mtaw.evaluation.results import baselines
-from mtaw.training.storage import as_examples, read_tensors
 
 MICROSECOND = 1000
 OWNER = "format-1-"  # begins the ids that stand in for those of its sessions
@@ -76,21 +75,21 @@ def without_superseded(history: Table, given: Table, learnt_until: int) -> Table
     return Table(f"SELECT * FROM {history} ANTI JOIN {superseded} USING (session)")
 
 
-def predictability_of(folder: Path, saved: ModelFolder) -> dict[str, Any]:
+def predictability_of(saved: ModelFolder) -> dict[str, Any]:
     """On its held-out sessions, which lack their unknown items and so cannot tell of those."""
-    held_out = _read_sessions(folder)[1].thinned(20_000)
+    held_out = _read_sessions(saved.path)[1].thinned(20_000)
     held_out = replace(held_out, are_moves=True)
-    models = saved.model, baselines(saved.item_clicks)["popular"]
-    lists = [top_items(model, held_out, max(CUTOFFS)) for model in models]
-    figures = predictability(held_out, saved.model.item_count, *lists)
+    models = saved.load_model(), baselines(saved.item_clicks)["popular"]
+    lists = [top_items(model, held_out) for model in models]
+    figures = predictability(held_out, len(saved.item_ids), *lists)
     return figures | {"sessions_with_known_items": figures["sessions"] // 2}
 
 
 def _read_sessions(folder: Path) -> tuple[Examples, Examples, np.ndarray]:
     """The learnt and the held-out examples, and the date of each held-out example's session."""
-    tensors, _ = read_tensors(folder / SESSIONS)
+    arrays, _ = read_arrays(folder / SESSIONS)
     learnt, held_out = (
-        as_examples({name.removeprefix(part): values for name, values in tensors.items()})
-        for part in ("learnt.", "held_out.")
+        Examples.from_arrays({n: arrays[f"{part}.{n}"] for n in ("clicks", "ends", "lengths")})
+        for part in ("learnt", "held_out")
     )
-    return learnt, held_out, tensors["held_out.dates"].numpy()
+    return learnt, held_out, arrays["held_out.dates"]

@@ -1,0 +1,48 @@
+"""Run a model's exported stages in ONNX Runtime, without torch."""
+
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from mtaw.arrays import Arrays
+from mtaw.inference.scorer import ROWS_PER_LOOKUP, Scorer
+
+Graphs = dict[str, bytes]  # by stage; they name the model's weights, but do not hold them
+
+WEIGHT_PREFIX = "model."
+SCORES_PER_BATCH = 2**23
+LEAST_ITEMS_FOR_TWO_THREADS = 15_000  # with fewer, waking the second costs more than it saves
+
+onnxruntime.disable_telemetry_events()
+
+
+class ExportedStage:
+    def __init__(self, graph: bytes, weights: Arrays, threads: int = 1) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        # An idle thread must sleep, and leave its core to other requests.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 3
+        # The session points into these arrays, so they must live as long as it does.
+        self._weights = {
+            WEIGHT_PREFIX + name: onnxruntime.OrtValue.ortvalue_from_numpy(values)
+            for name, values in weights.items()
+        }
+        options.add_external_initializers(list(self._weights), list(self._weights.values()))
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
+
+    def __call__(self, inputs: dict[str, Any]) -> list[np.ndarray]:
+        return self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
+
+
+def exported_scorer(graphs: Graphs, arrays: Arrays, description: dict[str, Any]) -> Scorer:
+    stages: dict[str, Any] = {}
+    for stage, graph in graphs.items():
+        weights = {name: arrays[name] for name in description["export"][stage]}
+        is_long = stage == "retrieve" and description["item_count"] >= LEAST_ITEMS_FOR_TWO_THREADS
+        stages[stage] = ExportedStage(graph, weights, threads=2 if is_long else 1)
+    size = min(max(SCORES_PER_BATCH // description["item_count"], 8), ROWS_PER_LOOKUP)
+    return Scorer(stages, arrays, description, size, threaded=True)

@@ -1,0 +1,37 @@
+"""Numba's decorators, as this package uses them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from mtaw.files import digest, file_digest
+
+# Numba's cache notices a change in a function's own file, but not in the files that it calls.
+_VERSION = digest(sorted(map(file_digest, Path(__file__).parent.rglob("*.py"))))[:12]
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """For a function that Python calls. It is compiled on first use, and cached if it can be."""
+    function.__qualname__ += f"_{_VERSION}"
+    try:
+        return njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # no folder is writable
+        return njit(nogil=True, error_model="numpy")(function)
+
+
+# For functions that only compiled code calls. Leaving out their wrappers shortens the compiling.
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inner = njit(error_model="numpy", **_INNER)
+inlined = njit(error_model="numpy", forceinline=True, **_INNER)
+
+
+@inlined
+def holds(items: np.ndarray, item: int) -> bool:
+    """As `item in items`, and several times as fast."""
+    found = False
+    for place in range(len(items)):
+        found |= items[place] == item
+    return found
