@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, unquote
 
-# A password may hold slashes, as S3's secrets do, so it runs to the last "@".
+# A password may contain slashes, as S3 secrets do, so the match extends to the last "@".
 _USER = r"(?:[^/@:]*:.*|[^/]*)@"
 _SHORTEST_SECRET = 4
 
@@ -21,7 +21,7 @@ def without_credentials(location: str) -> str:
 
 
 def scrubbed(text: str, *locations: str | None) -> str:
-    """A library's message, without the credentials of any URL in it, or of these locations.
+    """Remove from a library's message the credentials of these locations and of any URL in it.
 
     >>> scrubbed("403 for url='http://h/x?sig=abcd', key KEY12", "s3://KEY12:pass@bucket/x")
     "403 for url='http://h/x', key ***"

@@ -1,4 +1,4 @@
-"""The errors that a user can mend."""
+"""The errors that a user can fix."""
 
 import errno
 import os
@@ -16,20 +16,20 @@ class UpdateRefused(UserError):
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and then each that led to it."""
+    """Yield the error and then its chain of causes."""
     while error:
         yield error
         error = error.__cause__ or error.__context__
 
 
 def full_disk(error: BaseException) -> str | None:
-    """The system's words, if a write found no room. DuckDB and safetensors pass on only those."""
+    """The OS message if the disk was full, found by text: DuckDB and safetensors drop errno."""
     texts = [os.strerror(number) for number in NO_ROOM]
     return next((text for cause in causes(error) for text in texts if text in str(cause)), None)
 
 
 def is_interrupt(error: BaseException) -> bool:
-    """DuckDB turns Ctrl-C into an error of its own."""
+    """Whether Ctrl-C caused the error. DuckDB reports it with an exception of its own."""
     return any(
         isinstance(cause, KeyboardInterrupt) or str(cause) == "Query interrupted"
         for cause in causes(error)

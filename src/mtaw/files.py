@@ -31,7 +31,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         replaced = scratch.with_name(f".replaced{scratch.name}")
-        if path.is_dir() or (scratch.is_dir() and path.exists()):  # only files swap in one step
+        # A folder cannot be replaced atomically, so the old path is moved aside first.
+        if path.is_dir() or (scratch.is_dir() and path.exists()):
             path.rename(replaced)
         scratch.replace(path)
         remove(replaced)
@@ -53,7 +54,7 @@ def file_digest(path: Path) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of this package's source, so that nothing that other code made is resumed or reused."""
+    """A digest of this package's source, so that results of different code are never reused."""
     package = Path(__file__).parent
     sources = [path for path in package.rglob("*") if path.suffix in SOURCE_SUFFIXES]
     return digest({path.relative_to(package).as_posix(): file_digest(path) for path in sources})

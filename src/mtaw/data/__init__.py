@@ -1,1 +1,1 @@
-"""Logs to sessions to splits to prefixes. Nothing here imports torch or Kedro."""
+"""Turn logs into sessions, splits and examples. Nothing here imports torch or Kedro."""

@@ -16,22 +16,22 @@ class Removal:
     reason: str
     rows: int = 0
     examples: list[str] = field(default_factory=list)
-    example_rows: list[int] = field(default_factory=list)  # for `explain` to look up
+    example_rows: list[int] = field(default_factory=list)  # row numbers that `explain` cites
 
 
 @dataclass
 class Account:
-    """Of one stage. Its notes tell what the stage chose, or noticed and let pass."""
+    """The rows that one stage removed, and notes on what it decided or noticed in the data."""
 
     left: int
     removals: list[Removal] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     quiet: bool = False  # logs nothing
     may_empty: bool = False  # if not, a stage that leaves no row is an error
-    settled: dict[str, Any] = field(default_factory=dict)  # settings that the data decided
+    settled: dict[str, Any] = field(default_factory=dict)  # settings inferred from the data
 
     def remove(self, reason: str, removed: Table, *, weight: str = "1") -> int:
-        """Record `removed`, which has a `row` for each click, or for each `weight` clicks."""
+        """Record the removal of these rows. `weight` is SQL for the number of clicks in each."""
         count, first, last = Table(
             f"SELECT coalesce(sum({weight}), 0), min(row), max(row) FROM {removed}"
         ).first_row()
@@ -49,7 +49,7 @@ class Account:
             raise UserError(f"No clicks are left after removing {removal.reason}.")
 
     def keep(self, clicks: Table, condition: str, *, removes: str) -> Table:
-        """The clicks for which `condition` is true."""
+        """Keep the clicks for which `condition` is true, and record the others as removed."""
         count = self.remove(removes, clicks.where(f"NOT coalesce({condition}, false)"))
         return clicks.where(condition) if count else clicks
 
@@ -66,7 +66,7 @@ class Account:
 
 
 def explain(events: Table, *stages: dict[str, Any]) -> dict[str, Any]:
-    """The stages' accounts as one, with each example's file, line and content."""
+    """Merge the stages' accounts, and cite each example row by file, line and content."""
     removals = [Removal(**removal) for stage in stages for removal in stage["removals"]]
     described = _describe(events, [row for removal in removals for row in removal.example_rows])
     kept = stages[-1]["left"]

@@ -8,7 +8,7 @@ from mtaw.config import limited
 
 @dataclass(frozen=True)
 class ColumnsConfig:
-    """The log's name for each column. `None` looks for the usual names; "" uses none."""
+    """The log's name for each column. `None` tries the usual names; "" ignores the column."""
 
     item: str | None = None
     time: str | None = None

@@ -20,7 +20,7 @@ class Table:
     """
 
     sql: str
-    scratch_file: Path | None = None  # holds the rows already, and may be moved away by `save`
+    scratch_file: Path | None = None  # a file that already has the rows; `save` moves it
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -51,7 +51,7 @@ class Table:
         return self.rows()[0]
 
     def materialize(self) -> "Table":
-        """Compute it once, on disk, for several later queries to read."""
+        """Compute the table once and store it on disk, for several later queries to read."""
         path = engine.scratch_path(".parquet")
         engine.current().write(self.sql, path)
         return Table.read(path)

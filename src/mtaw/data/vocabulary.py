@@ -10,7 +10,7 @@ from mtaw.files import digest
 
 
 def training_items(clicks: Table, sessions: Table) -> Table:
-    """Each `item_key` before the test period, with its oldest `session` and that one's `number`."""
+    """Each `item_key` seen before the test period, with its oldest `session` and its `number`."""
     training = Table(f"SELECT session, number FROM {sessions} WHERE split <> 'test'")
     return Table(
         f"""SELECT item_key, min(number) AS number, min_by(session, number) AS session
@@ -19,7 +19,7 @@ def training_items(clicks: Table, sessions: Table) -> Table:
 
 
 def with_test_items(catalogue: Table, items: Table) -> Table:
-    """Items that only a published test file holds belong to its catalogue."""
+    """Add the items that occur only in a published test file, as they count in its catalogue."""
     return Table(
         f"SELECT item_key, number, session FROM {items} LEFT JOIN {catalogue} USING (item_key)"
     )
@@ -47,7 +47,7 @@ def build_vocabulary(catalogue: Table, clicks: Table, items: Table) -> Table:
 
 
 def saved_vocabulary(ids: list[str], items: Table) -> Table:
-    """A saved model's. An item that this log lacks has no `item_key`."""
+    """A saved model's vocabulary. An item that is not in this log has a NULL `item_key`."""
     path = scratch_path(".parquet")
     pq.write_table(
         pa.table({"item_index": pa.array(range(len(ids)), pa.int32()), "item": ids}), path
@@ -58,7 +58,7 @@ def saved_vocabulary(ids: list[str], items: Table) -> Table:
 
 
 def in_saved_order(vocabulary: Table, saved: Table) -> Table:
-    """Renumbered: first the items that a saved model has, in its order, and then the others."""
+    """Renumber the vocabulary: the saved model's items first, in its order, and then new ones."""
     index = "row_number() OVER (ORDER BY saved_index NULLS LAST, item_index) - 1"
     return Table(
         f"""SELECT CAST({index} AS INTEGER) AS item_index, item, item_key FROM {vocabulary}

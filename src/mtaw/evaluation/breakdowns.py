@@ -11,7 +11,7 @@ from mtaw.evaluation.held_out import HeldOut
 LENGTH_BANDS = {"1": 1, "2 to 3": 3, "4 to 5": 5, "6 to 10": 10, "over 10": np.inf}
 MAX_DAYS = 21  # a longer test period is shown by week
 MAX_EVENT_TYPES = 12
-FIRST_MONDAY = 4  # of 1970, in days from its start
+FIRST_MONDAY = 4  # 5 January 1970, in days since the epoch
 
 
 def length_bands(lengths: np.ndarray) -> pd.Categorical:
@@ -46,7 +46,7 @@ def _by_group(
 
 
 def _periods(times: np.ndarray) -> dict[str, pd.Categorical]:
-    """A week is named by its Monday."""
+    """Group the times by day or, in a long period, by week. A week is labelled by its Monday."""
     days = times // DAY
     by_week = np.ptp(days) >= MAX_DAYS
     starts = pd.Categorical(days - (days - FIRST_MONDAY) % 7 * by_week)

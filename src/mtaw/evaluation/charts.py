@@ -47,7 +47,7 @@ def model_comparison(metrics: dict[str, Any]) -> go.Figure:
 
 
 def running_figure(nights: list[dict[str, Any]]) -> go.Figure:
-    """P@20 of the model in use on each update's new events, beside the baselines'."""
+    """Plot P@20 on each update's new events, for the model then in use and for the baselines."""
     scored = sorted((night for night in nights if night["examples"]), key=lambda n: n["until"])
     figure = go.Figure()
     for name in ("model", "popular", "recent_items"):

@@ -8,13 +8,14 @@ from scipy.special import bdtr
 from mtaw.errors import UpdateRefused
 from mtaw.evaluation.intervals import Estimate
 
-FALSE_ALARMS = 0.0005  # of a check, for a night that lies just at its limit
+FALSE_ALARMS = 0.0005  # the chance that a check fails when the true value is at its limit
 LEVEL = 1 - 2 * FALSE_ALARMS
-USUAL_SHARE = 1 / 4  # of a usual figure, below which new data is taken for faulty
-TOLERATED_LOSS = 0.02  # of the old model's figure, on new sessions
-TOLERATED_FORGETTING = 0.25  # the same on old sessions, which favour the model that last saw them
+USUAL_SHARE = 1 / 4  # new data is faulty if a figure falls below this share of the usual
+TOLERATED_LOSS = 0.02  # the allowed relative drop in NDCG@20 on new sessions
+TOLERATED_FORGETTING = 0.25  # the same on old sessions, where the old model has an advantage
 LEAST_HISTORY_KEPT, LONGEST_PAUSE_DAYS = 0.5, 30
-FEWEST_MOVES, EVENTS_PER_SESSION = 0.1, 3  # of the usual moves; events that stand or fall together
+# A log needs this share of the usual moves. Events count in groups of 3, as they are correlated.
+FEWEST_MOVES, EVENTS_PER_SESSION = 0.1, 3
 
 
 class Check(NamedTuple):
@@ -23,15 +24,15 @@ class Check(NamedTuple):
 
 
 class Merge(NamedTuple):
-    """Counts of events, unless the name says otherwise."""
+    """What merging a log into the history found. Numbers count events unless noted otherwise."""
 
-    days: int  # of the window
-    in_window: int  # of the log
+    days: int  # the length of the history window
+    in_window: int  # the log's events that are not older than the window
     new_events: int
-    strays: int  # among the new
+    strays: int  # new events dated far after the rest
     stored: int
     stored_kept: int
-    longest_pause: int  # in days, since the history's end
+    longest_pause: int  # the longest gap between events since the history's end, in days
     has_session_ids: bool
     needs_session_ids: bool
 
@@ -70,7 +71,7 @@ def check_merge(merge: Merge) -> list[Check]:
 
 
 def check_moves(moves: int, events: int, old_moves: int, old_events: int) -> Check:
-    """The other checks of the data look at moves alone, so a log with none would pass them."""
+    """Check that the log has enough moves. A log with none would pass the other data checks."""
     usual = min(1, old_moves / max(1, old_events))
     chance = bdtr(moves // EVENTS_PER_SESSION, events // EVENTS_PER_SESSION, FEWEST_MOVES * usual)
     return _check(
@@ -81,17 +82,18 @@ def check_moves(moves: int, events: int, old_moves: int, old_events: int) -> Che
 
 
 def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
-    """Both are what `predictability` gives."""
+    """Compare the new log's `predictability` figures with the usual ones, from the model's test."""
     known, sessions = tonight["sessions_with_known_items"], tonight["sessions"]
     usual_known = usual["sessions_with_known_items"] / usual["sessions"]
     lead, usual_lead = Estimate(**tonight["lead"]), Estimate(**usual["lead"])
-    surely = usual_lead.mean - usual_lead.critical_value() * usual_lead.standard_error
-    limit = surely - (1 - USUAL_SHARE) * abs(surely)
-    # A few sessions may agree by chance, so their spread counts as no less than that at the limit.
+    usual_low = usual_lead.mean - usual_lead.critical_value() * usual_lead.standard_error
+    limit = usual_low - (1 - USUAL_SHARE) * abs(usual_low)
+    # A few sessions may agree by chance, which would understate the error. So it is at least the
+    # error expected of this many sessions whose lead is at the limit.
     variance_ratio = USUAL_SHARE * usual_lead.sessions / max(1, lead.sessions)
     least_error = usual_lead.standard_error * np.sqrt(variance_ratio)
     lead = lead._replace(standard_error=max(lead.standard_error, least_error))
-    # A stale model keeps a little of its lead, and must not be locked out of its own cure.
+    # A stale model still has a small lead. Let that pass, or the update that fixes it is refused.
     keeps_some_lead = lead.mean >= limit / 2 > 0
     return [
         _check(
@@ -101,7 +103,7 @@ def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
             "Is it another shop's log?",
         ),
         _check(
-            keeps_some_lead or _at_most(lead) >= limit,
+            keeps_some_lead or _upper_bound(lead) >= limit,
             f"Patterns: between known items, the model in use leads popular by "
             f"{_points(lead.mean)} in NDCG@20, where {_points(usual_lead.mean)} is usual.",
             "Are its item ids scrambled, or another shop's?",
@@ -112,9 +114,9 @@ def check_data(tonight: dict[str, Any], usual: dict[str, Any]) -> list[Check]:
 def check_on_new_sessions(
     candidate: np.ndarray, old: np.ndarray, baselines: dict[str, np.ndarray], sessions: np.ndarray
 ) -> list[Check]:
-    """From each model's NDCG@20 for each held-out example.
+    """Compare the candidate with the old model and the baselines, by per-example NDCG@20.
 
-    A baseline that the old model already trailed does not block a model that trails it no further.
+    The candidate may trail a baseline, but by no more than the old model already did.
     """
     where = f"{len(candidate):,} held-out new moves"
     floors = {"the model in use": (old, -TOLERATED_LOSS * old.mean())}
@@ -126,7 +128,7 @@ def check_on_new_sessions(
 
 
 def check_on_old_sessions(new: np.ndarray, old: np.ndarray, sessions: np.ndarray) -> Check:
-    """It catches a training gone wrong, even on a night that is too small to show it."""
+    """Catch a failed training, even when there are too few new sessions to reveal it."""
     floor = -TOLERATED_FORGETTING * old.mean()
     return _compare(f"On {len(new):,} older moves", new, "the model in use", old, floor, sessions)
 
@@ -140,10 +142,10 @@ def _compare(
 ) -> Check:
     lead = Estimate.of_lead(ours - theirs, sessions)
     figures = f"NDCG@20 {100 * ours.mean():.2f}, and {name} {100 * theirs.mean():.2f}"
-    return Check(_at_most(lead) >= floor, f"{where}, the new model has {figures}.")
+    return Check(_upper_bound(lead) >= floor, f"{where}, the new model has {figures}.")
 
 
-def _at_most(estimate: Estimate) -> float:
+def _upper_bound(estimate: Estimate) -> float:
     return estimate.mean + estimate.critical_value(LEVEL) * estimate.standard_error
 
 

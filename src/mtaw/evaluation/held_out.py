@@ -1,4 +1,4 @@
-"""Examples that a model has not learnt, with what a report groups them by."""
+"""Held-out examples, with the times and event types by which a report groups them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,9 +13,9 @@ from mtaw.data.vocabulary import item_ids
 @dataclass(frozen=True)
 class HeldOut:
     examples: Examples
-    item_ids: list[str]  # the vocabulary's, and then those that it lacks
-    item_count: int  # of the vocabulary
-    times: np.ndarray | None  # of each target; a published protocol has neither
+    item_ids: list[str]  # the vocabulary's ids, followed by those of unknown items
+    item_count: int  # the size of the vocabulary
+    times: np.ndarray | None  # one for each target; None under a published protocol
     event_types: np.ndarray | None
 
     @classmethod

@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, sessions: np.ndarray) -> "Estimate":
-        """With the cluster-robust error. Fewer than two sessions leave it as large as can be."""
+        """The mean and its cluster-robust standard error, which is 1 with under two sessions."""
         mean, count = float(values.mean()) if len(values) else 0.0, len(np.unique(sessions))
         if count < 2:
             return cls(mean, 1.0, count)
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of_lead(cls, differences: np.ndarray, sessions: np.ndarray) -> "Estimate":
-        """A few sessions may agree by chance, so the error is at least half of one's weight."""
+        """As `of`, but the error is at least 0.5 / sessions, since a few may agree by chance."""
         lead = cls.of(differences, sessions)
         return lead._replace(standard_error=max(lead.standard_error, 0.5 / max(1, lead.sessions)))
 
@@ -36,9 +36,9 @@ class Estimate(NamedTuple):
 
 
 def score_interval(scores: np.ndarray, sessions: np.ndarray) -> dict[str, float]:
-    """In percent, for scores from 0 to 1: Wilson's, with the sample size that the sessions leave.
+    """Wilson's interval in percent, for scores from 0 to 1, with the effective sample size.
 
-    Unlike the plain one, it does not shrink to a point when every example is a hit.
+    Unlike the normal approximation, it does not shrink to a point when every example is a hit.
 
     >>> round(score_interval(np.ones(24), np.arange(24) // 3)["low"])
     59
@@ -52,7 +52,7 @@ def score_interval(scores: np.ndarray, sessions: np.ndarray) -> dict[str, float]
 
 
 def lead_interval(differences: np.ndarray, sessions: np.ndarray) -> dict[str, float]:
-    """In points, for the differences between two models' scores on the same examples."""
+    """The interval, in percentage points, of two models' score differences on the same examples."""
     lead = Estimate.of_lead(differences, sessions)
     reach = lead.critical_value() * lead.standard_error
     return _in_percent(lead.mean, max(-1, lead.mean - reach), min(1, lead.mean + reach))

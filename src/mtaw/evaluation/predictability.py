@@ -1,6 +1,6 @@
-"""Two figures that hold steady while a shop's log is sound, whatever the model's age.
+"""Two figures that stay stable as a model ages, so a sharp drop points to a faulty log.
 
-A model folder records those of its test, and an update compares each night's with them.
+A model folder records them for its test set, and an update compares each new log with them.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ def predictability(
 ) -> dict[str, Any]:
     """How many sessions have a known item, and the model's lead over `popular` between such items.
 
-    Returns to the session's own items are left out, as even scrambled ids keep those predictable.
+    Targets already in the prefix are left out, as they stay predictable even with scrambled ids.
     """
     sessions, targets = examples.sessions, examples.targets
     is_known = np.stack([examples.current_items, targets]) < item_count

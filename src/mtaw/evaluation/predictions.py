@@ -11,7 +11,7 @@ from mtaw.data.examples import Examples
 from mtaw.data.table import Table
 
 PREFIX_CLICKS_PER_BATCH = 5_000_000
-MAX_PREFIX_CLICKS = 1000  # no model reads more; whole, a bot's prefixes would fill any disk
+MAX_PREFIX_CLICKS = 1000  # no model reads more, and a bot's full prefixes would fill the disk
 
 
 def predictions_table(

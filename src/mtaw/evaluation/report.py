@@ -47,7 +47,7 @@ def console_summary(metrics: dict[str, Any], report: Path) -> str:
 
 
 def chart_html(figure: go.Figure) -> str:
-    """With fixed axes, so that a swipe over the chart scrolls the page."""
+    """The chart as HTML. Its axes are fixed, so that a swipe over it scrolls the page."""
     fixed = go.Figure(figure).update_layout(dragmode=False)
     fixed.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
     return fixed.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False})

@@ -19,7 +19,7 @@ def paired_test(first: np.ndarray, second: np.ndarray, sessions: np.ndarray) -> 
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Adjusted so that a level bounds the chance of any false finding among them all.
+    """Holm's adjusted p-values, which control the family-wise error rate.
 
     >>> holm(np.array([0.04, 0.01, 0.03])).round(2).tolist()
     [0.06, 0.03, 0.06]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-SPANS = (0.25, 0.05, 0.01, 0.002)  # shares of the log over which a click fades to 1/e
+SPANS = (0.25, 0.05, 0.01, 0.002)  # decay constants to try, as shares of the log's length
 HELD_OUT_SHARE, LIST_LENGTH = 0.05, 20
-STANDARD_ERRORS = 3  # by which fading must win, so that a steady shop keeps its plain counts
+STANDARD_ERRORS = 3  # decay must win by this many, so that a steady shop keeps plain counts
 
 
 def trending_clicks(clicks: np.ndarray, item_count: int) -> np.ndarray:
-    """[items]: their clicks, of which older ones count less if that predicts the latest better.
+    """Each item's click count, with exponential decay if that predicts the latest clicks better.
 
     >>> trending_clicks(np.array([0, 1, 0] * 99), 2).tolist()
     [198.0, 99.0]

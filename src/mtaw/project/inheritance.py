@@ -15,7 +15,7 @@ from mtaw.errors import UserError
 if TYPE_CHECKING:
     from mtaw.project.parameters import Parameters
 
-# A newer export may be saved in another way, and still mean the same.
+# These only describe how a file is written, so an update may set them differently.
 FILE_FORMAT = (
     "separator",
     "escape",
@@ -26,7 +26,7 @@ FILE_FORMAT = (
     "encoding",
     "max_unreadable_share",
 )
-# These choose a part of one particular log.
+# These select a part of one particular log, so they are not inherited.
 OF_ONE_LOG = ("max_id", "test_share", "test_seconds", "validation_share")
 
 Preparation = dict[str, dict[str, Any]]  # the settings by group, such as `data.columns`
@@ -35,7 +35,7 @@ Preparation = dict[str, dict[str, Any]]  # the settings by group, such as `data.
 def preparation_of(
     data: DataConfig, sessions: SessionsConfig, prefixes: PrefixesConfig
 ) -> Preparation:
-    """It holds no path, which could hold a password."""
+    """The settings to record with a model. Paths are left out, as they may contain passwords."""
     of_sessions = asdict(sessions) | {"min_item_clicks": sessions.fewest_item_clicks}
     return {
         "data": {key: getattr(data, key) for key in ("event_types", "item_lists", *FILE_FORMAT)},
@@ -46,9 +46,9 @@ def preparation_of(
 
 
 def preparation_in_run(record: dict[str, Any] | None) -> Preparation:
-    """For a format 1 folder, which records none, from its `run.json`.
+    """Recover the settings of a format 1 folder, which does not record them, from its `run.json`.
 
-    Its filter of rare items was then the default, so it is not handed on.
+    `min_item_clicks` is not inherited, because that filter was on by default in format 1.
     """
     if not record:
         return {}
@@ -66,9 +66,9 @@ def preparation_in_run(record: dict[str, Any] | None) -> Preparation:
 def inherit(
     parameters: "Parameters", model: Preparation, typed: dict[str, Any], *, strict: bool
 ) -> "Parameters":
-    """With the model's value for each setting that the user has left alone.
+    """Fill in the model's value for each setting that the user did not set.
 
-    `typed` are the parameters of this command. If `strict`, the user may not contradict the model.
+    `typed` is what the user passed to this command. If `strict`, it may not contradict the model.
     """
     current = preparation_of(parameters.data, parameters.sessions, parameters.prefixes)
     defaults = preparation_of(DataConfig(), SessionsConfig(), PrefixesConfig())
@@ -85,7 +85,7 @@ def inherit(
         advice = "An update inherits the model's settings. Leave these out, or train anew."
         raise UserError("\n".join([*contradictions, advice]))
     columns: ColumnsConfig = replace(parameters.data.columns, **inherited["data.columns"])
-    # A quiet night may lack some of the event types that the model was trained on.
+    # A small new log may lack some of the event types that the model was trained on.
     inherited["data"]["require_event_types"] = False
     return replace(
         parameters,
@@ -104,5 +104,5 @@ def _group_of(typed: dict[str, Any], group: str) -> dict[str, Any]:
 def _contradicts(group: str, key: str, value: Any, saved: Any) -> bool:
     if key == "event_types":
         return set(event_type_names(value)) != set(event_type_names(saved))
-    is_renamed_column = group == "data.columns" and saved is None  # the model found its own
+    is_renamed_column = group == "data.columns" and saved is None  # it was auto-detected
     return value != saved and key not in FILE_FORMAT and not is_renamed_column

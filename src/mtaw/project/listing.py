@@ -20,7 +20,7 @@ HEADER = (
 
 
 def list_models(registry: ModelRegistry) -> str:
-    """Latest first, with the updates that were refused."""
+    """List the model versions, latest first, including the updates that were refused."""
     in_use, rows = registry.in_use(), {}
     for version, manifest in registry.manifests().items():
         status = "rolled back" if registry.is_withdrawn(version) else ""

@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
 
 
 def outcome_of(kind: str, catalog: DataCatalog, paths: dict[str, Path]) -> Outcome:
-    """It imports late, so that a rejected parameter waits for neither pandas nor plotly."""
+    """Summarise a run. pandas and plotly load lazily, so that parameter errors appear quickly."""
     final = paths[FINAL_DATASETS[kind]]
     if kind == "recommend":
         return Outcome(_batch_summary(catalog.load(FINAL_DATASETS[kind]), paths), {}, final)

@@ -56,9 +56,9 @@ def with_file(file: BinaryIO, overrides: dict[str, Any]) -> Any:
 
 
 def with_ids_as_written(parameters: Any, text: str, root: str = "") -> Any:
-    """Where these parameters have their ids from this YAML text, spelt as they are there.
+    """Restore the original spelling of the ids that these parameters took from this YAML text.
 
-    YAML would make 7, 8 and 1.1 of these:
+    YAML would otherwise read 007, 010 and 1.10 as the numbers 7, 8 and 1.1:
 
     >>> text = "recommend: {block: [007, 010, 1.10]}"
     >>> with_ids_as_written({"recommend": {"block": [7, 8, 1.1]}}, text)
@@ -87,7 +87,7 @@ def _parse_value(text: str) -> Any:
         return None
     if text.startswith("[") and text.endswith("]"):
         try:
-            return yaml.load(text, yaml.BaseLoader)  # this loader makes only text
+            return yaml.load(text, yaml.BaseLoader)  # this loader keeps every value as text
         except yaml.YAMLError as error:
             raise UserError(f"--params: {text} is not a list such as [a,b].") from error
     return text.replace("${", r"\${")  # OmegaConf would interpolate it

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 MODELS_LAYER = "06_models"
 LINK, FOLDER = "latest", "recommender"
-WITHDRAWN = "rolled_back"  # marks a version that must never come back into use by itself
+WITHDRAWN = "rolled_back"  # a marker file: this version is never put back in use automatically
 
 
 class ModelRegistry:
@@ -31,7 +31,7 @@ class ModelRegistry:
         return self._root / version / FOLDER
 
     def versions(self) -> list[str]:
-        """Those that have a model folder, latest first."""
+        """The versions that have a model folder, latest first."""
         found = (path.parent.name for path in self._root.glob(f"*/{FOLDER}"))
         return sorted((version for version in found if version != LINK), reverse=True)
 
@@ -40,7 +40,7 @@ class ModelRegistry:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """While it is held, no other process changes the model in use."""
+        """Hold the lock that stops other processes from changing the model in use."""
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
@@ -52,7 +52,7 @@ class ModelRegistry:
             self._lock.release()
 
     def in_use(self) -> str | None:
-        """The linked version. If that is gone or damaged, the latest sound one takes its place."""
+        """The linked version. If it is missing or damaged, the latest intact one is promoted."""
         linked = self.linked_version()
         others = [v for v in self.versions() if v != linked and not self.is_withdrawn(v)]
         for version in [linked, *others] if linked else others:
@@ -71,7 +71,7 @@ class ModelRegistry:
         return None
 
     def promote(self, version: str) -> None:
-        """In one step, so that a server never finds the link missing."""
+        """Point the link at this version atomically, so that a server never finds it missing."""
         with self.locked():
             new_link = self._root / f".partial-{uuid.uuid4().hex}"
             new_link.symlink_to(Path(version, FOLDER), target_is_directory=True)
@@ -82,7 +82,7 @@ class ModelRegistry:
         return (self._root / version / WITHDRAWN).exists()
 
     def manifests(self) -> dict[str, dict[str, Any]]:
-        """By version, latest first, and empty for a damaged folder."""
+        """Each version's manifest, latest first. A damaged folder gets an empty one."""
         manifests = {}
         for version in self.versions():
             try:
@@ -92,7 +92,7 @@ class ModelRegistry:
         return manifests
 
     def roll_back(self, wanted: str | None = None) -> str:
-        """To a version or a model's id, or else to the parent, or else to the model before."""
+        """Go back to `wanted` (a version or an id), else the parent, else the previous model."""
         with self.locked():
             current = self.in_use() or ""
             sound = {version: found for version, found in self.manifests().items() if found}

@@ -28,7 +28,7 @@ def log_run(
     metrics: dict[str, dict[str, float]],
     files: list[Path],
 ) -> None:
-    """`metrics` are by model, or by part of the data."""
+    """Log a run to MLflow. `metrics` are grouped by model, or by split."""
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow
     import pandas as pd
@@ -42,6 +42,6 @@ def log_run(
                 mlflow.log_metrics({f"{group}/{n}".replace("@", "_at_"): values[n] for n in values})
             for file in files:
                 mlflow.log_artifact(str(file))
-    except Exception as error:  # each kind of store has errors of its own
+    except Exception as error:  # each kind of store raises different exceptions
         cause = scrubbed(str(error), config.uri)
         raise UserError(f"The run is saved, but MLflow did not take it: {cause}") from None

@@ -56,7 +56,7 @@ class OpenVersion:
     record: dict[str, Any]
 
     def close(self, **outcome: Any) -> None:
-        """`outcome` goes into its record, such as `finished=True`."""
+        """Release the lock, after adding `outcome`, such as `finished=True`, to the record."""
         try:
             if outcome:
                 _write_record(self.folder, self.record | outcome)
@@ -70,7 +70,7 @@ class RunVersions:
         self._folder = data_folder / REPORTING_LAYER / name
 
     def records(self) -> dict[str, dict[str, Any]]:
-        """By version, latest first. A version with a damaged record is left out."""
+        """Each version's `run.json`, latest first. A damaged record is left out."""
         paths = sorted(self._folder.glob(f"*/{RECORD_FILE}"), reverse=True)
         return {path.parent.name: record for path in paths if (record := _read_record(path.parent))}
 
@@ -83,7 +83,7 @@ class RunVersions:
         return self.latest_finished(*kinds) or next(iter(self.records()), None)
 
     def open(self, kind: str, fingerprint: str, parameters: dict[str, Any]) -> OpenVersion:
-        """Take up an unfinished version with this fingerprint, or start a new one."""
+        """Resume an unfinished version with this fingerprint, or start a new one."""
         record = {"format_version": FORMAT_VERSION, "finished": False, "fingerprint": fingerprint}
         record |= {"kind": kind, "parameters": parameters}
         for version, earlier in self.records().items():
@@ -101,7 +101,7 @@ class RunVersions:
         return OpenVersion(folder, False, lock, record)
 
     def delete(self, version: str) -> bool:
-        """Its folders in every layer, unless a run is writing it."""
+        """Delete the version's folders in every layer. Return False if a run is writing it."""
         if not (lock := _try_lock(self._folder / version)):
             return False
         try:
@@ -126,7 +126,7 @@ def _try_lock(folder: Path) -> BaseFileLock | None:
 
 
 def _read_record(folder: Path) -> dict[str, Any]:
-    """Empty if it is damaged."""
+    """Read the folder's `run.json`, or return an empty record if it is damaged."""
     try:
         record = {"kind": "training"} | json.loads((folder / RECORD_FILE).read_bytes())
     except (ValueError, TypeError, FileNotFoundError):

@@ -35,7 +35,7 @@ PAGE_POLICY = (
 ItemIds = Annotated[list[str | StrictInt], Field(max_length=MAX_LISTED_ITEMS, fail_fast=True)]
 
 
-class Question(BaseModel):
+class RecommendRequest(BaseModel):
     model_config = ConfigDict(
         extra="forbid", json_schema_extra={"examples": [{"session": ["sku-1"], "k": 20}]}
     )
@@ -50,7 +50,7 @@ class Question(BaseModel):
     explain: bool = Field(False, description="Also give `attention`.")
 
 
-class Answer(BaseModel):
+class RecommendResponse(BaseModel):
     items: list[str] = Field(description="Best first.")
     scores: list[float]
     unknown_items: list[str] = Field(description="The session's items that were skipped.")
@@ -74,35 +74,35 @@ def create_app(folder: Path) -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(monitor.counting_responses)
 
-    @app.post("/recommend", response_model=Answer)
-    async def recommend(question: Question) -> Response:
+    @app.post("/recommend", response_model=RecommendResponse)
+    async def recommend(body: RecommendRequest) -> Response:
         """The best next items for one session."""
         start, recommender = time.perf_counter(), live.recommender
-        session, k = list(map(str, question.session)), question.k
-        if question.allow is None and question.block is None:
-            pairs = await live.recommend(session, k, question.exclude_seen)
+        session, k = list(map(str, body.session)), body.k
+        if body.allow is None and body.block is None:
+            pairs = await live.recommend(session, k, body.exclude_seen)
         else:
-            filters = question.model_dump(include={"allow", "block", "exclude_seen"})
+            filters = body.model_dump(include={"allow", "block", "exclude_seen"})
             (pairs,) = await asyncio.to_thread(recommender.recommend, [session], k, **filters)
-        answer: dict[str, Any] = {
+        response: dict[str, Any] = {
             "items": [item for item, _ in pairs],
             "scores": [score for _, score in pairs],
             "unknown_items": pairs.unknown_items,
             "is_fallback": pairs.is_fallback,
         }
-        if question.explain:
-            answer["attention"] = await asyncio.to_thread(recommender.attention, session)
+        if body.explain:
+            response["attention"] = await asyncio.to_thread(recommender.attention, session)
         monitor.record(pairs, time.perf_counter() - start)
-        return _json(answer)
+        return _json(response)
 
     async def recommend_directly(request: Request) -> Response:
         try:
-            question = Question.model_validate_json(await request.body())
+            body = RecommendRequest.model_validate_json(await request.body())
         except ValidationError as error:
             return await explain(request, RequestValidationError(error.errors()))
-        return await recommend(question)
+        return await recommend(body)
 
-    # The route above makes the docs. This one answers, without FastAPI's work on each request.
+    # The route above only generates the docs. This one serves, skipping FastAPI's request overhead.
     app.router.routes.insert(0, Route("/recommend", recommend_directly, methods=["POST"]))
 
     @app.get("/items")
@@ -146,7 +146,7 @@ def create_app(folder: Path) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def explain(_: Request, error: RequestValidationError) -> Response:
-        """Without the input, which may be large, or be no valid JSON."""
+        """Report validation errors without the input, which may be large or invalid JSON."""
         causes = [{key: cause[key] for key in ("loc", "msg", "type")} for cause in error.errors()]
         return _json({"detail": causes[:10]}, 422)
 

@@ -23,7 +23,8 @@ from mtaw.serving.recommender import Recommender
 ITEMS_PER_CHUNK = 400_000
 MAX_SESSIONS_PER_CHUNK = 10_000
 LISTS = {"items": pa.string(), "scores": pa.float32(), "unknown_items": pa.string()}
-# What a spreadsheet would take for a formula, and a first apostrophe so that marking can be undone.
+# Cells that a spreadsheet would run as formulas get a leading apostrophe. So do those that already
+# start with one, so that the escaping can be undone.
 NEEDS_MARKING = re.compile(r"(?!-\d+$)\s*[=+\-@']")
 
 
@@ -34,7 +35,7 @@ def write_recommendations(
     config: RecommendConfig,
     path: Path,
 ) -> dict[str, Any]:
-    """Returns a summary, with what was not known."""
+    """Write each session's list, and return counts of the sessions, unknown items and fallbacks."""
     allow, block = allow_and_block(recommender, config)
     allowed, is_csv = recommender.allowed_items(allow, block), config.format == "csv"
     if allowed is not None and not allowed.any():
@@ -73,6 +74,6 @@ def write_recommendations(
 
 
 def _for_csv(row: dict[str, Any]) -> dict[str, Any]:
-    """Lists are JSON, so an item id is exact, and never begins a cell."""
+    """Write lists as JSON, so that item ids stay exact and cannot be taken for formulas."""
     marked = {n: f"'{row[n]}" for n in ("session", "visitor") if NEEDS_MARKING.match(row[n] or "")}
     return row | marked | {name: json.dumps(row[name], ensure_ascii=False) for name in LISTS}

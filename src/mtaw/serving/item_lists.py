@@ -12,7 +12,7 @@ Ids = list[str] | None
 
 
 def allow_and_block(recommender: Recommender, config: RecommendConfig) -> tuple[Ids, Ids]:
-    """A block list may well name no known item. An allow list that names none is a mistake."""
+    """Read both lists. Having no known item is an error only for the allow list."""
     allow = _listed(recommender, "allow", config.allow, config.allow_file)
     if allow is not None and len(recommender.unknown(allow)) == len(set(allow)):
         source = (
@@ -37,7 +37,7 @@ def _listed(recommender: Recommender, name: str, given: str | Ids, file: str | N
 
 
 def _id_on(line: str, recommender: Recommender, where: str) -> str:
-    """Each line is read alone, so that a stray quotation mark cannot swallow the next ones."""
+    """The id on one line. Lines are parsed separately, so a stray quote cannot swallow the next."""
     if not recommender.unknown([line]):
         return line
     for separator in ",;\t|":

@@ -1,4 +1,4 @@
-"""The model that a server answers with: replaced while it runs, and asked in batches."""
+"""The model that a server uses, with hot reloading and batching of concurrent requests."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LOOKS = 2
 
-SCORING_THREADS = 2  # more would mostly wait for Python's lock
+SCORING_THREADS = 2  # more would mostly wait for the GIL
 
 
 class Request(NamedTuple):
@@ -36,7 +36,7 @@ class LiveModel:
         self._threads = ThreadPoolExecutor(SCORING_THREADS)
 
     async def reload(self) -> None:
-        """The old model answers until the new one has loaded and given a list, or if it cannot."""
+        """Reload the folder. The old model serves until that succeeds, and stays if it fails."""
         async with self._reloading:
             self._tried = self._signature()
             try:
@@ -60,15 +60,15 @@ class LiveModel:
     def recommend(
         self, session: list[str], k: int, exclude_seen: bool
     ) -> asyncio.Future[Recommendations]:
-        """Requests that come in while others are scored then share one pass over the catalogue."""
+        """Queue a request. Those that arrive during scoring are then scored as one batch."""
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append(Request((self.recommender, k, exclude_seen), session, answer))
-        self._threads.submit(self._answer_the_waiting)
+        self._threads.submit(self._score_waiting_requests)
         return answer
 
-    def _answer_the_waiting(self) -> None:
+    def _score_waiting_requests(self) -> None:
         groups = defaultdict(list)
-        with suppress(IndexError):  # the other thread took the last
+        with suppress(IndexError):  # another thread may empty the queue first
             for _ in range(len(self._waiting)):
                 request = self._waiting.popleft()
                 groups[request.kind].append(request)
@@ -81,7 +81,7 @@ class LiveModel:
             group[0].answer.get_loop().call_soon_threadsafe(_deliver, group, outcome)
 
     def _signature(self) -> object:
-        """It changes when a file does, or when a link leads to another folder."""
+        """A value that changes when a file does, or when the link points to another folder."""
         try:
             paths = [self._folder / name for name in (MANIFEST, *FILES)]
             files = [path.stat() for path in paths if path.exists()]

@@ -47,7 +47,7 @@ class Monitor:
 
             try:
                 await app(scope, receive, count_and_send)
-            except Exception:  # Starlette answers these further out
+            except Exception:  # Starlette's outer middleware sends the 500 response
                 self._responses.labels(500).inc()
                 raise
 

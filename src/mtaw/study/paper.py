@@ -11,7 +11,7 @@ MODELS_IN_PAPER = tuple(BENCHMARKS[0]["accuracy"])
 
 
 def published_for(data: dict[str, Any]) -> dict[str, Any]:
-    """Empty for any other data. The paper's counts are off from its files' by up to 5."""
+    """The paper's figures for this data, or {}. Its counts differ from its files' by up to 5."""
     counts = ("train_examples", "test_examples", "items")
     for benchmark in BENCHMARKS:
         if all(math.isclose(data[key], benchmark["data"][key], abs_tol=5) for key in counts):

@@ -12,7 +12,7 @@ def is_baseline(name: str) -> bool:
 
 
 def comparison(name: str, recipes: dict[str, Recipe], study: ExperimentsConfig) -> list[Recipe]:
-    """A model's row of Table 2."""
+    """The recipes for a model's row of Table 2, one for each seed."""
     if name not in (*study.models, *BASELINES):
         return []
     recipe = recipes[name]
@@ -24,7 +24,7 @@ def comparison(name: str, recipes: dict[str, Recipe], study: ExperimentsConfig) 
 
 
 def gamma_sweep(recipes: dict[str, Recipe], study: ExperimentsConfig) -> list[Recipe]:
-    """Figure 2. Its reference, γ=0, is plain cross-entropy."""
+    """The recipes for Figure 2, including its reference, γ=0, which is plain cross-entropy."""
     gammas = sorted({0.0, *study.gammas}) if study.gammas else []
     cells = comparison(SUBJECT, recipes, study)
     return [recipe.but(loss={"gamma": gamma}) for gamma in gammas for recipe in cells]

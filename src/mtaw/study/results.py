@@ -1,4 +1,4 @@
-"""The study's cells, with what it takes to compare them example by example."""
+"""Summarise the study's cells (one trained model each), and compare them example by example."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,8 +39,8 @@ def over_seeds(cells: list[Result]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The test examples, and the store that has each cell's lists for them."""
+class StoredPredictions:
+    """The test examples, and the folder that stores each cell's ranked lists for them."""
 
     test: Examples
     store: Path
@@ -54,7 +54,7 @@ class Evidence:
         return sum(frames[1:], frames[0])[list(PAPER_METRICS)] * 100 / len(cells)
 
     def compare(self, subject: list[Result], others: dict[Any, list[Result]]) -> pd.DataFrame:
-        """How far `subject` is ahead of each other in each metric. All of it is one family."""
+        """Test the lead of `subject` over `others` in each metric, with one Holm correction."""
         rows = []
         if finished(subject):
             ours, sessions = self.scores(finished(subject)), self.test.sessions

@@ -11,7 +11,7 @@ from mtaw.evaluation.metrics import PAPER_METRICS
 from mtaw.study.cells import Result
 from mtaw.study.paper import MODELS_IN_PAPER
 from mtaw.study.plan import SUBJECT, is_baseline
-from mtaw.study.results import Evidence, finished, grouped, over_seeds
+from mtaw.study.results import StoredPredictions, finished, grouped, over_seeds
 
 Results = dict[str, Any]
 
@@ -42,21 +42,21 @@ def accuracy(results: Results) -> pd.DataFrame:
     table = pd.DataFrame.from_dict(rows, orient="index")
     baselines = [name for name in rows if is_baseline(name)]
     if SUBJECT in rows:
-        for label, rivals, columns in [
+        for label, compared, columns in [
             (OVER_THE_PAPERS, set(baselines) & set(MODELS_IN_PAPER), [*PAPER_METRICS, *in_paper]),
             (OVER_ALL, baselines, list(PAPER_METRICS)),
         ]:
-            if rivals:
-                best = table.loc[list(rivals), columns].max()
+            if compared:
+                best = table.loc[list(compared), columns].max()
                 rows[label] = dict(100 * (table[columns].loc[SUBJECT] / best[best > 0] - 1))
     return pd.DataFrame([{"model": name} | row for name, row in rows.items()])
 
 
-def significance(results: Results, evidence: Evidence) -> pd.DataFrame:
-    """The best baseline is known only after the test, so the correction counts every baseline."""
+def significance(results: Results, predictions: StoredPredictions) -> pd.DataFrame:
+    """Test against every baseline: the best is picked afterwards, so Holm must count them all."""
     models = grouped(results["comparison"], "model")
     baselines = {name: cells for name, cells in models.items() if is_baseline(name)}
-    return evidence.compare(models.get(SUBJECT, []), baselines)
+    return predictions.compare(models.get(SUBJECT, []), baselines)
 
 
 def efficiency(results: Results) -> pd.DataFrame:
@@ -73,23 +73,25 @@ def efficiency(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*columns, "epoch_seconds paper", "parameters paper"])
 
 
-def gamma_sweep(results: Results, evidence: Evidence) -> pd.DataFrame:
+def gamma_sweep(results: Results, predictions: StoredPredictions) -> pd.DataFrame:
     """Figure 2."""
-    return _variants("gamma", grouped(results["gamma"], "gamma"), evidence)
+    return _variants("gamma", grouped(results["gamma"], "gamma"), predictions)
 
 
-def ablation(results: Results, evidence: Evidence) -> pd.DataFrame:
+def ablation(results: Results, predictions: StoredPredictions) -> pd.DataFrame:
     whole = grouped(results["comparison"], "model").get(SUBJECT, [])
     variants = {"whole": whole, "without interest enhancing": results["ablation"]}
-    return _variants("variant", variants if results["ablation"] else {}, evidence)
+    return _variants("variant", variants if results["ablation"] else {}, predictions)
 
 
-def _variants(key: str, variants: dict[Any, list[Result]], evidence: Evidence) -> pd.DataFrame:
-    """With the adjusted p of each one's difference from the first."""
+def _variants(
+    key: str, variants: dict[Any, list[Result]], predictions: StoredPredictions
+) -> pd.DataFrame:
+    """A row for each variant, with the adjusted p-value of its difference from the first."""
     if not variants:
         return pd.DataFrame(columns=[key, *over_seeds([])])
     (_, reference), *others = variants.items()
-    tests = evidence.compare(reference, dict(others)).set_index(["against", "metric"])
+    tests = predictions.compare(reference, dict(others)).set_index(["against", "metric"])
     p = tests["adjusted_p"].to_dict()
     return pd.DataFrame(
         {key: name}
@@ -99,12 +101,14 @@ def _variants(key: str, variants: dict[Any, list[Result]], evidence: Evidence) -
     )
 
 
-def breakdown(results: Results, evidence: Evidence, before_test: Examples) -> pd.DataFrame:
+def breakdown(
+    results: Results, predictions: StoredPredictions, before_test: Examples
+) -> pd.DataFrame:
     """Each model's metrics for each kind of test example."""
-    kinds = _kinds_of_example(evidence.test, before_test, results["data"]["items"])
+    kinds = _kinds_of_example(predictions.test, before_test, results["data"]["items"])
     rows = []
     for name, cells in grouped(finished(results["comparison"]), "model").items():
-        scores = evidence.scores(cells)
+        scores = predictions.scores(cells)
         for by, kind in kinds.items():
             for group, part in scores.groupby(kind, observed=True):
                 rows.append((by, group, len(part), name, *part.mean()))

@@ -10,7 +10,7 @@ from mtaw.study.paper import MODELS_IN_PAPER
 from mtaw.study.plan import SUBJECT
 from mtaw.study.tables import OVER_ALL, OVER_THE_PAPERS
 
-LEVEL = 0.01  # the paper's
+LEVEL = 0.01  # the paper's significance level
 LATEX_SYMBOLS = str.maketrans(
     {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "±": r"$\pm$", "γ": r"$\gamma$", "<": "$<$"}
 )
@@ -79,8 +79,8 @@ def accuracy(table: pd.DataFrame, tests: pd.DataFrame) -> Shown:
 def significance(tests: pd.DataFrame) -> Shown:
     rows = []
     for metric, part in tests.groupby("metric", sort=False):
-        rivals = {"all": part, "the paper's": part[part["against"].isin(MODELS_IN_PAPER)]}
-        for among, candidates in rivals.items():
+        baseline_groups = {"all": part, "the paper's": part[part["against"].isin(MODELS_IN_PAPER)]}
+        for among, candidates in baseline_groups.items():
             rows += [
                 {
                     "Metric": str(metric),

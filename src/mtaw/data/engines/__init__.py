@@ -1,1 +1,1 @@
-"""What runs the SQL: DuckDB or Spark."""
+"""The engines that run the SQL: DuckDB and Spark."""

@@ -1,4 +1,4 @@
-"""What computes the tables: embedded DuckDB, unless a run chooses Spark."""
+"""The engine that computes the tables: embedded DuckDB, unless a run chooses Spark."""
 
 import glob
 import shutil
@@ -28,18 +28,18 @@ class Engine(Protocol):
     def rows(self, sql: str) -> list[tuple[Any, ...]]: ...
 
     def write(self, sql: str, path: Path) -> None:
-        """As Parquet: one file or a folder of them, in no particular order."""
+        """Write the result as one Parquet file or a folder of them, in no particular order."""
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]: ...
 
     def make_room(self, rows: int) -> None:
-        """Told before a stage that works on this many rows."""
+        """Size the memory limit for a stage that is about to process this many rows."""
 
     def close(self) -> None: ...
 
 
 class DuckDBEngine:
-    """It keeps to a memory limit, and spills the rest to disk."""
+    """Runs within a memory limit, and spills to disk what does not fit."""
 
     def __init__(self, config: EngineConfig, scratch: Path) -> None:
         self._database = duckdb.connect(
@@ -48,7 +48,7 @@ class DuckDBEngine:
         if config.threads:
             self._database.execute(f"SET threads = {config.threads}")
         self._given_megabytes = config.memory_mb
-        # DuckDB's own default is most of what the machine, or the container, has.
+        # DuckDB's default limit is most of the machine's memory, so half of it is our ceiling.
         ((self._threads, self._most_megabytes),) = self._database.sql(
             """SELECT current_setting('threads'),
                       parse_formatted_bytes(current_setting('memory_limit')) // 2000000"""
@@ -79,7 +79,7 @@ class DuckDBEngine:
             ) from error
 
     def write(self, sql: str, path: Path) -> None:
-        # Dictionaries cost more time than they save space, as most columns are ids.
+        # Dictionary encoding is off: most columns are ids, so it is slow and saves little space.
         options = "FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0"
         self.rows(f"COPY ({sql}) TO {literal(str(path))} ({options})")
 
@@ -96,7 +96,7 @@ _chosen: list[tuple[Engine, Path]] = []
 @contextmanager
 def running_on(config: EngineConfig, scratch: Path) -> Iterator[None]:
     """Use this engine within the block. The folder `scratch` is emptied before and after."""
-    shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+    shutil.rmtree(scratch, ignore_errors=True)  # a killed run may have left files
     engine: Engine
     if config.name == "spark":
         from mtaw.data.engines.spark import SparkEngine
@@ -134,19 +134,19 @@ def _default_engine() -> Engine:
     return DuckDBEngine(EngineConfig(), Path(_default_scratch().name))
 
 
-_of_this_thread = threading.local()
+_thread_local = threading.local()
 
 
 def local_connection() -> duckdb.DuckDBPyConnection:
-    """This thread's own DuckDB, for what the process is about to hold in memory anyway."""
-    if not hasattr(_of_this_thread, "connection"):
-        _of_this_thread.connection = duckdb.connect(config={"temp_directory": ""})
-        _of_this_thread.connection.execute("SET TimeZone = 'UTC'")
-    return _of_this_thread.connection
+    """This thread's own DuckDB connection. It cannot spill, so results must fit in memory."""
+    if not hasattr(_thread_local, "connection"):
+        _thread_local.connection = duckdb.connect(config={"temp_directory": ""})
+        _thread_local.connection.execute("SET TimeZone = 'UTC'")
+    return _thread_local.connection
 
 
 def streamed(sql: str) -> Iterator[tuple[Any, ...]]:
-    """The rows in order, a few at a time, from a DuckDB that spills what it cannot hold."""
+    """Yield the query's rows in order, in bounded memory: large sorts spill to disk."""
     config = {
         "temp_directory": str(scratch_path(".spill")),
         "memory_limit": "600MB",
@@ -159,11 +159,11 @@ def streamed(sql: str) -> Iterator[tuple[Any, ...]]:
 
 
 def literal(text: str) -> str:
-    """`text` as a constant of DuckDB's SQL, whatever it holds."""
+    """Quote `text` as a DuckDB string literal."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def parquet_source(path: Path) -> str:
-    """The one piece of SQL that only DuckDB knows. The Spark engine rewrites it."""
+    """SQL that reads Parquet. This syntax is DuckDB's own, so the Spark engine rewrites it."""
     pattern = glob.escape(str(path.absolute())) + ("/*.parquet" if path.is_dir() else "")
     return f"read_parquet({literal(pattern)}, hive_partitioning = false)"

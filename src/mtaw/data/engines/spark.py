@@ -1,4 +1,4 @@
-"""The engine that runs the same tables on Spark."""
+"""The engine that runs the same SQL on Spark."""
 
 import os
 import re
@@ -32,7 +32,7 @@ class SparkEngine:
             raise UserError("Spark is an extra. Install it with: pip install '.[spark]'") from error
         # No table passes through Spark's pandas interface.
         warnings.filterwarnings("ignore", message="PySpark does not yet fully support pandas")
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # the one that has mtaw
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # workers must import mtaw
         self._was_running = SparkSession.getActiveSession() is not None
         builder = SparkSession.builder.appName("mtaw").config(map=_DEFAULTS | config.spark)
         if config.memory_mb:
@@ -58,7 +58,7 @@ class SparkEngine:
         return results
 
     def make_room(self, rows: int) -> None:
-        """Spark's memory is fixed when it starts."""
+        """Do nothing, because Spark's memory is fixed when it starts."""
 
     def close(self) -> None:
         for view in self._views:
@@ -72,7 +72,7 @@ class SparkEngine:
     def _view_of(self, source: re.Match[str]) -> str:
         view = f"mtaw_{digest(source[1])[:16]}"
         if view not in self._views:
-            # Hadoop reads DuckDB's escapes, such as [*], alike, but has two more special marks.
+            # Hadoop understands DuckDB's glob escapes, such as [*], but also needs braces escaped.
             pattern = source[1].replace("''", "'").removesuffix("/*.parquet")
             pattern = re.sub(r"[{}]", r"\\\g<0>", pattern)
             self._spark.read.parquet(f"file://{pattern}").createOrReplaceTempView(view)
@@ -81,7 +81,7 @@ class SparkEngine:
 
 
 def _result_or_error(function: Callable[[T], R], item: T) -> R | UserError:
-    """Raised on an executor, a user's error would be retried, and come back as a Java trace."""
+    """Return a UserError instead of raising it: Spark would retry it and print a Java trace."""
     try:
         return function(item)
     except UserError as error:

@@ -4,9 +4,9 @@ A table of examples has a row for each click: `session`, `position`, `item_index
 A row with `is_target` is an example, and its prefix is its session's rows with a lower `position`,
 so no prefix is copied.
 
-On a user's own log only a move is a target (evaluation rule 7), and `role` says what each click is.
+On a user's own log, only a move (a step to another item) is a target; `role` classifies each click.
 Every table has the columns of `mtaw.data.schema`. Validation and test tables also have `item` and
-`row`, and keep the clicks on items that the vocabulary lacks, under indices that follow its own.
+`row`, and keep the clicks on unknown items, whose indices come after the vocabulary's.
 """
 
 from mtaw.data.config import PrefixesConfig

@@ -1,4 +1,4 @@
-"""Drop the events that only a look at the whole log shows to be wrong."""
+"""Drop stray times and duplicates, which can only be recognised by looking at the whole log."""
 
 from itertools import accumulate
 
@@ -8,19 +8,19 @@ from mtaw.data.table import Table
 from mtaw.data.units import DAY, SECOND, format_date
 from mtaw.errors import UserError
 
-# An empty stretch ends the log if it is longer than this...
+# Events are strays if the gap between them and the main period is longer than this...
 ALWAYS_STRAY_DAYS = 5 * 365
-# ...or longer than both this and the log so far, with few events beyond it.
+# ...or if they are few, and the gap is longer than both this and the main period itself.
 SOMETIMES_STRAY_DAYS, FEW_EVENTS = 30, 0.01
 MAX_STRAY_SHARE, ALWAYS_TOLERATED_STRAYS = 0.1, 5
-# Times have seconds if more than this share of them fall off the whole minute.
+# A log's times count as having seconds if more than this share of them are not whole minutes.
 SHARE_WITH_SECONDS = 0.1
 
 
 def clean_events(events: Table, config: SessionsConfig, account: Account) -> Table:
     if config.stray_times == "drop":
         events = _drop_stray_times(events, account)
-    # A model folder's history has no `content`: each of its logs has already lost its duplicates.
+    # A model folder's history has no `content`, because its duplicates were handled earlier.
     return handle_duplicates(events, config, account) if "content" in events.columns else events
 
 
@@ -60,7 +60,7 @@ def _drop_stray_times(events: Table, account: Account) -> Table:
 
 
 def main_period(counts: dict[int, int]) -> tuple[int, int]:
-    """The first and last day of the log proper, from the number of events on each day, in order.
+    """The first and last day of the log without its strays, from the sorted daily event counts.
 
     >>> main_period({0: 1, 19_000: 500, 19_006: 500, 19_100: 1})
     (19000, 19006)
@@ -84,7 +84,7 @@ def main_period(counts: dict[int, int]) -> tuple[int, int]:
 
 def handle_duplicates(events: Table, config: SessionsConfig, account: Account) -> Table:
     repeated = Table(f"SELECT content FROM {events} GROUP BY content HAVING count(*) > 1")
-    # The hash finds the candidates cheaply; the fields in use confirm each.
+    # The hash finds candidates cheaply. Comparing the fields too guards against hash collisions.
     same = "content, session, visitor, item, time"
     numbered = Table(
         f"""SELECT row, row_number() OVER (PARTITION BY {same} ORDER BY row) AS copy

@@ -1,4 +1,4 @@
-"""From the rows that were kept to the examples: the end of a run's row account."""
+"""The last part of a run's row account: which kept rows became examples, and why others did not."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ NO_EXAMPLES = {
 
 
 def account_for_examples(examples: Table, sessions: Table) -> dict[str, Any]:
-    """Of one period. `sessions` are its rows of the split."""
+    """Summarise one period, such as validation. `sessions` are its rows of the split table."""
     role = "role"
     if role not in examples.columns:
         role = f"if(is_target, {Role.TARGET}, if(position = 0, {Role.FIRST}, {Role.SHORT_PREFIX}))"

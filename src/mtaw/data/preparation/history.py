@@ -4,9 +4,9 @@ A history has a row for each event:
 
     session, visitor             salted hashes of the log's ids, or NULL
     item, event, time, sequence  as in the event table
-    log_start, log_row           the first time of the log that gave it, and its row there
+    log_start, log_row           the start time of the log it came from, and its row in that log
 
-The last two order events of equal time, whatever the order in which the logs came.
+The last two break ties between equal times, regardless of the order in which the logs arrived.
 """
 
 from itertools import accumulate
@@ -32,11 +32,11 @@ def as_history(events: Table, salt: str) -> Table:
 
 
 def union(stored: Table, given: Table) -> Table:
-    """Each event once, with `is_new` if `stored` lacks it and `given_row` if `given` has it.
+    """Merge two histories. `is_new` marks events not in `stored`; `given_row` is a row of `given`.
 
-    An event that one log has twice, as a log with coarse times may, stays twice.
+    An event in both is kept once. A repeat within one log, as coarse times can cause, is kept.
     """
-    # Other columns may differ from export to export, and one may lack the fractions of a second.
+    # Match only by id, item and time, as exports differ. One may also lack fractions of a second.
     have_fractions = all(len(log.where(f"time % {SECOND} <> 0")) for log in (stored, given))
     identity = f"{_OWNER}, item, " + ("time" if have_fractions else f"time - time % {SECOND}")
 
@@ -57,7 +57,7 @@ def union(stored: Table, given: Table) -> Table:
 
 
 def as_events(history: Table) -> Table:
-    """With a `row`, as the event table has."""
+    """Add the `row` column that the event table has."""
     order = f"log_start, log_row, {_OWNER}, item, time"
     return Table(
         f"SELECT *, CAST(row_number() OVER (ORDER BY {order}) AS BIGINT) AS row FROM {history}"
@@ -65,10 +65,10 @@ def as_events(history: Table) -> Table:
 
 
 def window_of(history: Table, days: int, config: SessionsConfig) -> tuple[int, int]:
-    """The start of its latest days, and the time from which on an event is a stray.
+    """The start of the window of the latest `days` days, and the time at which strays begin.
 
-    The days count back from where all but a few events are past, so that a wrong clock on one
-    device cannot push the history out.
+    The window counts back from the day by which nearly all events have happened, so that one
+    device with a wrong clock cannot push the history out of it.
     """
     counts = events_by_day(history)
     last = main_period(counts)[1] if config.stray_times == "drop" else max(counts)
@@ -80,7 +80,7 @@ def window_of(history: Table, days: int, config: SessionsConfig) -> tuple[int, i
 
 
 def in_history(events: Table, history: Table, salt: str) -> Table:
-    """The `row` of each of these events that the history has."""
+    """The `row` of each event that is already in the history."""
     hashed = as_history(events, salt)
     ours, theirs = (
         Table(f"SELECT {_OWNER} AS owner, item, time, log_row FROM {table}")

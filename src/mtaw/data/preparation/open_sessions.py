@@ -18,7 +18,7 @@ class OpenSession(NamedTuple):
 
 
 def open_sessions(events: Table, clicks: Table, items: Table) -> Iterator[OpenSession]:
-    """In the order in which the log first has them."""
+    """Yield the sessions in the order in which they first appear in the log."""
     if is_published(clicks):
         labels = "SELECT row, CAST(session AS TEXT) AS id, NULL AS visitor, NULL AS microseconds"
     else:

@@ -1,4 +1,4 @@
-"""Where training ends and where validation begins, from the table with a row for each session."""
+"""Find where the validation and test periods begin, from a table with a row for each session."""
 
 import math
 
@@ -8,7 +8,7 @@ from mtaw.data.units import SECOND
 from mtaw.errors import UserError
 
 VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.15
-ENOUGH_VALIDATION_CLICKS = 10_000  # with far fewer, a ranker is left out for want of examples
+ENOUGH_VALIDATION_CLICKS = 10_000  # with far fewer, there is too little to train a ranker
 
 
 def find_cut(sessions: Table, config: SessionsConfig) -> int:
@@ -39,7 +39,10 @@ def find_cut(sessions: Table, config: SessionsConfig) -> int:
 
 
 def keep_latest_examples(sessions: Table, share: float) -> Table:
-    """The clicks that each training session loses. One keeps only its shortest prefixes."""
+    """The number of clicks to cut from each session to keep the latest `share` of the examples.
+
+    Only training sessions are cut. The one at the boundary keeps its shortest prefixes.
+    """
     training = sessions.where("split = 'train'")
     (examples,) = Table(f"SELECT sum(clicks - 1) FROM {training}").first_row()
     later = _sum_over_later_sessions("clicks - 1")
@@ -56,9 +59,9 @@ def validation_share_by_size(sessions: Table) -> float:
 
 
 def first_validation_session(sessions: Table, share: float, can_move: str = "true") -> int:
-    """The `number` from which on the sessions before the test period have `share` of its clicks.
+    """The `number` at which validation starts, so that it has `share` of the non-test clicks.
 
-    They reach back at least to the latest session for which `can_move` holds.
+    Validation extends back at least to the latest session that meets the condition `can_move`.
     """
     training = sessions.where("split = 'train'")
     count, clicks, oldest = Table(
@@ -70,7 +73,7 @@ def first_validation_session(sessions: Table, share: float, can_move: str = "tru
             "each. Use a longer log."
         )
     wanted = clicks - math.ceil(clicks * (1 - share) - 1e-9)
-    # Each session has a click, so no older ones can be among them.
+    # Every session has a click, so validation lies within the latest `wanted` + 1 sessions.
     latest = training.where(f"number >= {oldest + count - 1 - wanted}")
     (first,) = Table(
         f"""SELECT min(number)

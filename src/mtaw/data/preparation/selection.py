@@ -1,4 +1,4 @@
-"""The sessions that are still kept, as a table with a row for each. No click is ever copied."""
+"""Filter sessions in a table with one row for each, so that the clicks are never copied."""
 
 from mtaw.data.account import Account
 from mtaw.data.config import SessionsConfig
@@ -37,19 +37,19 @@ class Selection:
         self.is_split |= split == "test"
 
     def number(self) -> None:
-        """From 0 for the oldest session. A test log of its own follows the training log."""
+        """Number the sessions by date from 0, with a separate test log after the training log."""
         number = "row_number() OVER (ORDER BY split = 'test', date, row) - 1"
         self.sessions = Table(
             f"SELECT *, CAST({number} AS INTEGER) AS number FROM {self.sessions}"
         ).materialize()
 
     def drop_rare_items(self, min_clicks: int) -> Table:
-        """They are counted before the test period, and removed from the training sessions."""
+        """Remove from training the items that are rare outside the test set, and return them."""
         rare = Table(
             f"""SELECT item_key FROM {self._clicks_where("split <> 'test'", self.clicks)}
                 GROUP BY item_key HAVING count(*) < {min_clicks}"""
         ).materialize()
-        # Joined with the few rare items first, the clicks that meet the sessions are few too.
+        # Joining with the few rare items first keeps the later join with the sessions small.
         on_rare = Table(f"SELECT session, row FROM {self.clicks} SEMI JOIN {rare} USING (item_key)")
         self._drop_clicks(
             self._clicks_where("split = 'train'", on_rare.materialize()),
@@ -72,7 +72,7 @@ class Selection:
         )
 
     def shorten(self, losses: Table, *, removes: str) -> int:
-        """`losses` has each `session` that loses clicks, the number `lost`, and one `row`."""
+        """Shorten sessions. `losses` has a `session`, its clicks `lost`, and a `row` to cite."""
         losses = losses.materialize()
         count = self.account.remove(removes, losses, weight="lost")
         if count:

@@ -47,7 +47,7 @@ def extract_sessions(
         parts = [Table(f"SELECT *, session AS number FROM {events}")]
     else:
         if config.by != "gap" and len(events.where("sequence IS NOT NULL")):
-            # A double holds a time to the microsecond.
+            # Times are divided by 1000 because a double is exact only to the microsecond.
             columns += ", if(session IS NULL OR sequence IS NULL, time / 1000, sequence) AS place"
         parts = [part for log in _logs(events, account) for part in _numbered(log, config, account)]
     selects = [f"SELECT {columns} FROM {part} JOIN {items} USING (item)" for part in parts]
@@ -55,7 +55,7 @@ def extract_sessions(
 
 
 def _logs(events: Table, account: Account) -> list[Table]:
-    """A test log stays apart, as its session ids may start anew. Nothing of it may be learnt."""
+    """Keep a test log separate, as it may reuse session ids, and drop its events from training."""
     if "split" not in events.columns:
         return [events]
     training, test = (events.where(f"split = '{name}'") for name in ("train", "test"))
@@ -126,9 +126,9 @@ def _number_by_id(events: Table, config: SessionsConfig, account: Account) -> Ta
 
 
 def _people_who_share_an_id(events: Table, sessions: Table, gap_seconds: float) -> Table:
-    """Each `visitor` of these sessions, with a `number`, unless the session is one person's.
+    """Give each `visitor` of these sessions their own session `number`, except at a sign-in.
 
-    It is if one visitor id ends and another begins soon after, as when someone signs in.
+    A sign-in is a session with two visitor ids, of which one begins soon after the other ends.
     """
     spans = Table(
         f"""SELECT session, visitor, min(row) AS number, min(time) AS opens, max(time) AS closes
@@ -147,7 +147,7 @@ def _people_who_share_an_id(events: Table, sessions: Table, gap_seconds: float) 
 def _number_by_gap(events: Table, gap_seconds: float) -> Table:
     """A visitor's pause of more than `gap_seconds` starts a session.
 
-    No such pause fits within a slot of that length, so only the slots are sorted, not the clicks.
+    Such a pause cannot lie within one time slot of that length, so only the slots need sorting.
     """
     gap = max(1, round(gap_seconds * SECOND))
     clicks = Table(f"SELECT *, time - (time % {gap} + {gap}) % {gap} AS slot FROM {events}")

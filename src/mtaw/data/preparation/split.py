@@ -48,7 +48,7 @@ def filter_and_split(
 
 
 def all_for_training(clicks: Table, items: Table, config: SessionsConfig) -> tuple[Table, Table]:
-    """A split that holds nothing out, and its vocabulary: what a delivered model learns."""
+    """A split with no held-out sessions, and its vocabulary, for training the delivered model."""
     selection = Selection(clicks, config, quiet=True)
     steps = _keep_visits(selection, config)
     selection.number()
@@ -93,14 +93,14 @@ def _split_own_log(
 
 
 def _keep_visits(selection: Selection, config: SessionsConfig) -> str:
-    """Drop bots and lone clicks, and return what defines a step in the sessions that are left."""
+    """Drop bots and one-click sessions, and return the kind of step: 'time' or 'order'."""
     _drop_bots(selection, config)
     selection.keep("clicks >= 2", removes="sessions with under 2 clicks (sessions.min_clicks)")
     return choose_steps(selection, config)
 
 
 def _filter_training(selection: Selection, config: SessionsConfig) -> Table:
-    """S²-DHCN's filters, of which none is on by default. Returns the items that are left."""
+    """Apply S²-DHCN's filters, which are all off by default, and return the remaining items."""
     rare = None
     if config.fewest_item_clicks > 1:
         rare = selection.drop_rare_items(config.fewest_item_clicks)
@@ -112,7 +112,7 @@ def _filter_training(selection: Selection, config: SessionsConfig) -> Table:
 
 
 def _follow_published_recipe(selection: Selection, config: SessionsConfig) -> Table:
-    """It counts items over the test period too, and removes what training lacks from the test."""
+    """Filter as the papers do: count items over the test period too, and drop unseen test items."""
     long_enough = f"clicks >= {config.min_clicks}"
     too_short = f"with under {config.min_clicks} clicks (sessions.min_clicks)"
     _drop_bots(selection, config)

@@ -7,7 +7,7 @@ from mtaw.data.table import Table
 
 
 def choose_steps(selection: Selection, config: SessionsConfig) -> str:
-    """'time', unless times cannot tell a session's clicks apart; then 'order'."""
+    """Return 'time', or 'order' if the times are too coarse to order a session's clicks."""
     if config.steps != "auto":
         return config.steps
     sessions, on_one_timestamp = Table(
@@ -29,5 +29,5 @@ def describe_order(clicks: Table) -> str:
 
 
 def steps_of(split: Table) -> str | None:
-    """None under a published protocol, in which every click is a target."""
+    """The split's kind of step. It is None under a published protocol, which does not use steps."""
     return Table(f"SELECT steps FROM {split} LIMIT 1").first_row()[0]

@@ -1,1 +1,1 @@
-"""Any log, as it was saved, to the event table. `log.py` is the way in."""
+"""Read a log in any supported format into the event table. The entry point is `log.py`."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from mtaw.data.config import ColumnsConfig
 from mtaw.errors import UserError
 
-# In order of preference. Letter case, spaces and punctuation do not count.
+# Names are in order of preference. Letter case, spaces and punctuation are ignored.
 USUAL_NAMES = {
     "item": [
         *("item_id", "product_id", "article_id", "sku", "item", "product", "aid", "item_ids"),
@@ -21,7 +21,7 @@ USUAL_NAMES = {
         *("session_id", "user_session", "session", "visit_id", "domain_sessionid"),
         *("ga_session_id", "event_params.ga_session_id"),
     ],
-    # An anonymous id is in every row, and an account's only in those of people who signed in.
+    # Anonymous ids come first: every row has one, but only signed-in users have an account id.
     "visitor": [
         *("visitor_id", "user_pseudo_id", "anonymous_id", "domain_userid", "amplitude_id"),
         *("cookie_id", "client_id", "user_id", "customer_id", "visitor", "user"),
@@ -68,7 +68,7 @@ def usual_role(name: str) -> str | None:
 
 
 def could_play_a_role(path: list[str], columns: ColumnsConfig) -> bool:
-    """For a nested key, under its whole path or, within a list, under the end of it."""
+    """Whether a nested key matches a role, by its whole path or by any suffix of that path."""
     return any(find_roles([".".join(path[start:])], columns) for start in range(len(path)))
 
 

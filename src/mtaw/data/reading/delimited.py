@@ -23,7 +23,7 @@ from mtaw.errors import UserError
 
 SEPARATORS = ",;\t|"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "\\x01": "\x01"}
-ONE_SEPARATOR = "\x1f"  # stands in for one that Arrow cannot take, such as ::
+ONE_SEPARATOR = "\x1f"  # replaces a multi-byte separator such as ::, which Arrow rejects
 CHARACTERS_PER_BLOCK = 2**20  # also the longest row that is sure to be read
 MAX_HEADER_CHARACTERS = 100_000
 HOPELESS_ROWS = 10_000
@@ -46,7 +46,7 @@ def read_delimited(file: LogFile, config: DataConfig) -> Iterator[Rows]:
 
 
 class _Splitting(Sequence[list[str]]):
-    """The first lines' fields. Most files show their header at once, so each is split on demand."""
+    """The fields of the first lines, split lazily because the header is usually on line 1."""
 
     def __init__(self, lines: list[str], separator: str, escape: str | None) -> None:
         self._lines, self._separator, self._escape = lines, separator, escape
@@ -75,7 +75,7 @@ def _with_trailing_separator(header: Header, rows: list[list[str]]) -> Header:
 
 
 class _Utf8Blocks(io.RawIOBase):
-    """Text as the bytes that Arrow reads."""
+    """Wraps a text stream as the stream of UTF-8 bytes that Arrow reads."""
 
     def __init__(self, text: IO[str], separator: str | None, escape: str | None) -> None:
         self._text, self._escape, self._given = text, escape, separator
@@ -97,7 +97,8 @@ class _Utf8Blocks(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         block = self._text.read(CHARACTERS_PER_BLOCK)
-        if self._given != self.separator or self._escape:  # so that no mark is cut in two
+        # Read to the end of the line, so that no separator or escape is split across blocks.
+        if self._given != self.separator or self._escape:
             block = self._prepared(block + self._text.readline(MAX_HEADER_CHARACTERS))
         block, self._held = self._held + block, ""
         if block:
@@ -109,19 +110,19 @@ class _Utf8Blocks(io.RawIOBase):
     def _prepared(self, text: str) -> str:
         if self._given and self._given != self.separator:
             text = text.replace(self._given, ONE_SEPARATOR)
-        # MySQL's \N means no value, and would lose its backslash.
+        # MySQL writes \N for NULL. Remove it here, or Arrow would unescape it to the letter N.
         return re.sub(r"(?<![\w\\])\\N\b", "", text) if self._escape == "\\" else text
 
 
 class _Parser:
-    """Arrow numbers records, not lines: a quoted field may hold line ends."""
+    """Parses with Arrow and tracks line numbers, as a quoted field may span several lines."""
 
     def __init__(self, file: str, header: Header, text: _Utf8Blocks, escape: str | None) -> None:
         self._file, self._header, self._blocks, self._escape = file, header, text, escape
         self._misfits: list[tuple[int, str]] = []  # records with the wrong number of fields
         self._misfit_count = 0
         self._next_record = 1
-        self._lines_above = header.lines  # plus those within quoted fields so far
+        self._lines_above = header.lines  # grows with each line break inside a quoted field
         self._last_field_widths: set[int] = set()
 
     def batches(self) -> Iterator[Rows]:
@@ -150,7 +151,7 @@ class _Parser:
             arrow_csv.ReadOptions(
                 column_names=names,
                 block_size=64 * CHARACTERS_PER_BLOCK,  # only a limit: each read gives one block
-                use_threads=False,  # with threads, a misfit's number is unknown
+                use_threads=False,  # with threads, Arrow does not number invalid rows
             ),
             arrow_csv.ParseOptions(
                 delimiter=self._header.separator,
@@ -165,7 +166,8 @@ class _Parser:
         )
 
     def _note_misfit(self, row: arrow_csv.InvalidRow) -> str:
-        first, *more = row.text.strip().splitlines() or [""]  # they are kept, so they must be short
+        # Invalid rows are held in memory, so only the start of each is stored.
+        first, *more = row.text.strip().splitlines() or [""]
         has_open_quote = more and '"' in row.text
         self._misfits.append((row.number, first[:1000] + ('\n"' if has_open_quote else "")))
         self._misfit_count += not _is_blank(row.text)
@@ -206,7 +208,7 @@ class _Parser:
         return counts
 
     def _require_closed_quotes(self, fields: pa.Table, row: int, line: int) -> None:
-        """A stray quote would swallow all the rows up to the next one, and count as one row."""
+        """Reject a stray quote, which would merge all the rows up to the next quote into one."""
         for name, column in zip(fields.column_names, fields.columns, strict=True):
             text = column[row].as_py().strip()
             if text[:1] + text[-1:] == "[]":  # a long list, wrapped or indented
@@ -216,7 +218,7 @@ class _Parser:
                 len(counts) > 1
                 and (
                     name in self._header.roles.values()
-                    # It holds a whole row, or the end of one and the start of the next.
+                    # The field contains a whole row, or the end of one and the start of the next.
                     or fields.num_columns - 1 in (counts[0] + counts[-1], *counts[1:-1])
                 )
             ):
@@ -234,7 +236,7 @@ class _Parser:
         self._last_field_widths |= set(widths.to_pylist()) - {0}
 
     def _without_cut_off_line(self, rows: Rows) -> Rows:
-        """Many whole files lack a last line end too, so it takes a second sign to drop the line."""
+        """Drop the last line if it looks cut off. A missing final newline alone is no proof."""
         if rows.broken and (not len(rows.lines) or rows.broken[-1].line > rows.lines[-1]):
             rows.broken[-1] = rows.broken[-1]._replace(reason=CUT_OFF)
             return rows

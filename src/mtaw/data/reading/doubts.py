@@ -1,4 +1,4 @@
-"""What only the whole log can settle. Where even that leaves doubt, the run stops and asks."""
+"""Resolve ambiguities that need the whole log. If one remains, stop and name the setting to use."""
 
 import re
 
@@ -14,12 +14,12 @@ from mtaw.errors import UserError
 OWNER_WORDS = "id|key|cookie|visitor|user|client|device|anon|session|token|fingerprint|mail"
 ITEM_WORDS = "sku|product|item|article"
 MOST, MANY = 0.5, 0.05  # shares of the rows
-# The id 0 stands for "none" if it has this many rows, and so many times those of nearly any other.
+# The id 0 means "no id" if it has at least 5 rows, and over 3 times as many as 99% of other ids.
 FEWEST_STAND_IN_ROWS, STAND_IN_FACTOR = 5, 3
 
 
 def require_suitable_columns(tally: Tally, config: DataConfig) -> None:
-    """Columns that were found by their names must not cost most of the rows."""
+    """Stop if the automatically chosen columns would cause most rows to be dropped."""
     _require_owners(tally.dropped[ANONYMOUS], tally.events, tally, config)
     better = _spare(tally, ITEM_WORDS)
     # Where rows have event types, it is usual for most to have no item.
@@ -36,7 +36,7 @@ def require_suitable_columns(tally: Tally, config: DataConfig) -> None:
 
 
 def without_stand_ins(events: Table, tally: Tally, config: DataConfig, account: Account) -> Table:
-    """0 may be the first of a log's ids, or what it gives all guests."""
+    """Treat the id 0 as missing where it is a placeholder for all guests, not a real id."""
     roles = config.zero_is_no_id
     if roles is None:
         roles = [role for role in ("session", "visitor") if _zero_stands_out(events, role)]
@@ -55,7 +55,7 @@ def without_stand_ins(events: Table, tally: Tally, config: DataConfig, account: 
 
 
 def require_ids_of_one_site(events: Table, tally: Tally, config: DataConfig) -> None:
-    """A session in two shops may be two people, or one on a marketplace."""
+    """Stop if a session id spans sites: it may be two people, or one person on a marketplace."""
     if config.columns.site is not None or not (names := _columns(tally, "site")):
         return
     shared = Table(
@@ -108,7 +108,7 @@ def _columns(tally: Tally, role: str) -> list[str]:
 
 
 def settle_day_and_month(events: Table, order: str, account: Account) -> Table:
-    """A date such as 01/02/2024 was read both ways, for the whole log to decide between them."""
+    """Choose day-first or month-first for dates such as 01/02/2024, which were parsed both ways."""
     doubtful, only_by_day, only_by_month, either = Table(
         f"""SELECT count(*), min(if(month_first IS NULL, row, NULL)),
                    min(if(day_first IS NULL, row, NULL)),

@@ -1,4 +1,4 @@
-"""Turn a batch of rows into events, and give each row that makes none its reason."""
+"""Turn a batch of rows into events, and record why each other row was dropped."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -37,8 +37,8 @@ LIST_EVENTS = "list|impression|promo|search|view.?cart|cart.?view|shipping|payme
 @dataclass(frozen=True)
 class Converted:
     events: pa.Table
-    dropped: dict[str, np.ndarray]  # by reason, which of the batch's rows
-    event_types: dict[str, int]  # the most frequent ones, wanted or not
+    dropped: dict[str, np.ndarray]  # the positions of the dropped rows, by reason
+    event_types: dict[str, int]  # counts of the commonest types, including dropped ones
 
 
 def convert(
@@ -83,7 +83,7 @@ def _reasons(
     sequence: pa.Array,
     config: DataConfig,
 ) -> dict[str, np.ndarray]:
-    """Which rows each reason applies to. Of several, the first counts."""
+    """A mask of rows for each reason to drop them. Where several apply, the first is reported."""
 
     def lack(*arrays: pa.Array) -> np.ndarray:
         if not all(array.null_count for array in arrays):
@@ -115,7 +115,7 @@ def _is_other_event(events: pa.Array, config: DataConfig) -> np.ndarray:
 
 
 def _in_lists(rows: Rows, events: pa.Array, config: DataConfig) -> tuple[np.ndarray, np.ndarray]:
-    """Of one event's several items, only an order's were all chosen by the visitor."""
+    """Two masks: impressions, and all items of multi-item events that are not orders."""
 
     def is_named(pattern: str) -> np.ndarray:
         return np.asarray(
@@ -136,7 +136,7 @@ def _sequence(order: pa.Array) -> pa.Array:
 
 
 def _column(rows: Rows, role: str, files: np.ndarray) -> pa.Array:
-    """As text, unless it holds real timestamps."""
+    """A role's column as text, except that a time column of timestamps keeps its type."""
     if (name := rows.roles.get(role)) not in rows.fields.column_names:
         return pa.nulls(len(rows.lines), pa.string())
     column, is_id = rows.fields[name].combine_chunks(), role not in ("time", "date", "order")

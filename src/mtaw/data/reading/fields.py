@@ -1,4 +1,4 @@
-"""A column of any type as clean text, and what it holds that is no id."""
+"""Convert columns of any type to clean text, and detect values that are not usable ids."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +20,13 @@ NO_OWNER = [
     "unknown",
     "00000000-0000-0000-0000-000000000000",
 ]
-# pandas writes 101 as 101.0 if a value is missing. Beyond 15 digits, it has lost some.
+# pandas writes 101 as 101.0 if the column has missing values. Over 15 digits, such ids are rounded.
 _WHOLE_NUMBER, _ZERO_FRACTION = r"^-?(0|[1-9]\d*)([.,]0*)?$", r"^(-?\d{1,15})[.,]0*$"
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$|^[1-9]\d{15,}\.0$"
 
 
 def as_text(column: pa.Array, *, is_id: bool) -> pa.Array:
-    """Trimmed, and null where empty. Raises `ArrowInvalid` for an id that is not exact."""
+    """Convert to trimmed text, null where empty. Raises `ArrowInvalid` for an inexact id."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
@@ -37,15 +37,18 @@ def as_text(column: pa.Array, *, is_id: bool) -> pa.Array:
         uuids = column if column.type == pa.uuid() else pa.uuid().wrap_array(column)
         column = evaluate("id::VARCHAR", {"id": uuids})
     text = column.cast(pa.string())
-    if (bytes_of(text).view(np.int8) <= ord(" ")).any():  # a space, or beyond ASCII
+    if (bytes_of(text).view(np.int8) <= ord(" ")).any():  # any whitespace or non-ASCII byte
         text = pc.utf8_trim_whitespace(text)
     return _without(text, pc.equal(pc.binary_length(text), 0))
 
 
 def as_ids(text: pa.Array, placeholders: list[str], files: np.ndarray) -> pa.Array:
-    """`files` numbers each row's file, as each may have been written in its own way."""
+    """Turn placeholders into nulls, and 101.0 into 101 in files whose ids are all whole numbers.
+
+    `files` is the index of each row's file.
+    """
     text = _without_placeholders(text, placeholders)
-    if not ((bytes_of(text) | 2) == ord(".")).any():  # or ","
+    if not ((bytes_of(text) | 2) == ord(".")).any():  # matches both "." and ","
         return text
     is_other = np.asarray(pc.invert(pc.match_substring_regex(text, _WHOLE_NUMBER)).fill_null(False))
     is_in_numbers = np.bincount(files, is_other)[files] == 0
@@ -69,9 +72,9 @@ def is_too_long(ids: pa.Array) -> np.ndarray:
 
 
 def hash_of_unused(fields: pa.Table, used: set[str], *also: pa.Array) -> pa.Array:
-    """Files may order their columns differently, and only some may have an unnamed index.
+    """Hash each row's unused columns, and the arrays in `also`, to find duplicate rows.
 
-    Nested columns, and those of rare types, are left out.
+    Columns are sorted by name, as files differ in order. Unnamed and nested ones are skipped.
     """
     named = sorted(
         zip(fields.column_names, fields.columns, strict=True), key=lambda c: c[0].lower()
@@ -102,7 +105,7 @@ def _from_floats(numbers: pa.Array, is_id: bool) -> pa.Array:
         return whole
     if numbers.type != pa.float64():
         return numbers
-    # As text, a round one would get an exponent, and look like a time that was rounded.
+    # Cast whole numbers to integers first: with an exponent they would look like rounded times.
     is_whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
     whole = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False)
     return pc.coalesce(whole.cast(pa.string()), numbers.cast(pa.string()))

@@ -29,12 +29,12 @@ from mtaw.errors import UserError, full_disk
 
 ROWS_PER_FILE = 10**12  # a row's number is its file's number times this, plus its place there
 HOPELESS_ROWS = 50_000
-CONVERTING_THREADS = min(4, pa.cpu_count())  # one parser keeps no more than these busy
+CONVERTING_THREADS = min(4, pa.cpu_count())  # the single parser cannot feed more threads
 _PARQUET_OPTIONS = {
     "use_dictionary": ["file", "event", "site"],
     "column_encoding": dict.fromkeys(["row", "line", "time"], "DELTA_BINARY_PACKED"),
     "compression": dict.fromkeys(["session", "visitor", "item"], "snappy"),
-    # They let later queries skip the parts where a column is all null, or never.
+    # Statistics let later queries skip the parts where a column is always or never null.
     "write_statistics": [
         "row",
         "session",
@@ -56,7 +56,7 @@ class _Piece(NamedTuple):
 
 
 def read_files(config: DataConfig, folder: Path, files: list[tuple[int, LogFile]]) -> list[Tally]:
-    """A tally for each of these numbered files.
+    """Write the events of these numbered files into `folder`, and return a tally for each file.
 
     While this thread parses, others convert and write, a few batches behind.
     """
@@ -71,7 +71,7 @@ def read_files(config: DataConfig, folder: Path, files: list[tuple[int, LogFile]
     with ThreadPoolExecutor(CONVERTING_THREADS) as threads:
         for batch in _batches(files, config):
             number = batch[0].file_number
-            if is_first := number != previous:  # it settles what the file's times stand for
+            if is_first := number != previous:  # a file's first batch sets its time format
                 times = TimeReader(config.time_format)
             previous = number if batch[-1].file_number == number else None
             waiting.append(threads.submit(_write_part, batch, times, config, folder))
@@ -87,7 +87,7 @@ def read_files(config: DataConfig, folder: Path, files: list[tuple[int, LogFile]
 
 
 def _batches(files: list[tuple[int, LogFile]], config: DataConfig) -> Iterator[list[_Piece]]:
-    """Small pieces of one shape are converted together, as each conversion has a fixed cost."""
+    """Group small pieces of the same shape, because each conversion has a fixed cost."""
     batch: list[_Piece] = []
     row_count = size = 0
     shape = None
@@ -122,7 +122,7 @@ def _pieces(number: int, file: LogFile, config: DataConfig) -> Iterator[_Piece]:
 
 
 def _shape(rows: Rows) -> object:
-    """With the form of its first time, as one file's digits may be dates and another's seconds."""
+    """A batching key. It has the digit count of numeric times, as files may differ in format."""
     name, time = rows.roles.get("time"), None
     if len(rows.lines) and name in rows.fields.column_names:
         time = re.sub(r"\d", "0", str(rows.fields[name][0].as_py()))
@@ -169,7 +169,7 @@ def _write_part(
         with (folder / f"part-{converted.events['row'][0].as_py():018}.parquet").open("wb") as part:
             pq.write_table(converted.events, part, **_PARQUET_OPTIONS)
             part.flush()
-            os.fsync(part.fileno())  # here the wait overlaps with other batches' work
+            os.fsync(part.fileno())  # syncing here overlaps with work on other batches
     tallies = []
     for piece, start, stop in zip(batch, starts, starts[1:], strict=False):
         dropped = {

@@ -1,4 +1,4 @@
-"""A file of a log, and its bytes, which come through fsspec."""
+"""One file of a log, opened through fsspec."""
 
 import io
 import json
@@ -43,7 +43,7 @@ class LogFile:
 
     @cached_property
     def partitions(self) -> dict[str, str | None]:
-        """The columns that the folders above it stand for."""
+        """The columns given by its Hive partition folders, such as `date=2024-03-13`."""
         folder = f"/{self.member or self.path}".rpartition("/")[0]
         pairs = re.findall(r"/([^/=]+)=([^/]*)", next(PARTITION_FOLDERS.finditer(folder))[0])
         columns = {k: None if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v) for k, v in pairs}
@@ -53,15 +53,15 @@ class LogFile:
 
     @cached_property
     def start(self) -> bytes:
-        """Enough to tell its format."""
+        """The first bytes, which are enough to detect the format."""
         with self.open() as stream:
             return stream.read(512)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Its content, unpacked."""
+        """Open the content, decompressing it if needed."""
         with ExitStack() as opened:
-            is_local = isinstance(self.filesystem, LocalFileSystem)  # fsspec's own is slow to open
+            is_local = isinstance(self.filesystem, LocalFileSystem)  # the built-in open is faster
             stream = opened.enter_context(
                 (open if is_local else self.filesystem.open)(self.path, "rb")
             )
@@ -74,7 +74,7 @@ class LogFile:
 
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
-        """For formats that are read from their end. A packed file is unpacked to disk first."""
+        """Open for formats that need seeking. A compressed file is first unpacked to disk."""
         with self.open() as stream:
             if not self.member and self.suffix not in CODECS:
                 yield stream
@@ -85,7 +85,7 @@ class LogFile:
 
     @contextmanager
     def open_text(self, encoding: str) -> Iterator[IO[str]]:
-        """With its line ends as they are. The default encoding stands for any form of Unicode."""
+        """Open as text with line endings untouched. The default, utf-8, also detects UTF-16/32."""
         encoding = json.detect_encoding(self.start[:4]) if encoding == "utf-8" else encoding
         with self.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
@@ -93,7 +93,7 @@ class LogFile:
 
 @contextmanager
 def remote_errors(filesystem: AbstractFileSystem | None, location: str) -> Iterator[None]:
-    """Each store has errors of its own, and their messages quote the URL with its secrets."""
+    """Turn any error of a remote store into a UserError, without the credentials in its URL."""
     try:
         yield
     except (UserError, UnicodeError):

@@ -25,7 +25,7 @@ Splittings = Mapping[str, Sequence[list[str]]]  # the first lines' fields, by po
 
 @dataclass(frozen=True)
 class Header:
-    lines: int  # above the first row: the header, if there is one, and any title
+    lines: int  # the number of title and header lines above the first row
     separator: str
     names: list[str]
     roles: Roles
@@ -49,7 +49,7 @@ def find_header(file: LogFile, splittings: Splittings, config: DataConfig) -> He
         key=lambda found: (
             not missing_roles(found.roles, config.columns),
             len(found.roles),
-            min(3, sum(map(bool, found.names))),  # a title has fewer
+            min(3, sum(map(bool, found.names))),  # a title line fills fewer cells than a header
             -found.lines,
         ),
     )

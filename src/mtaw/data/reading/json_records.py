@@ -28,7 +28,7 @@ MAX_RECORD_CHARACTERS = BYTES_PER_BATCH
 CHARACTERS_PER_BLOCK = 2**23
 MAX_PARTS = 250_000  # objects and lists in one record, each of which takes DuckDB memory
 MAX_DEPTH = 6
-MAX_UNUSED_KEYS = 60  # they only tell duplicate rows from real repeats
+MAX_UNUSED_KEYS = 60  # unused keys are read only to detect duplicate rows
 
 
 def read_json(file: LogFile, config: DataConfig) -> Iterator[Rows]:
@@ -46,7 +46,7 @@ def _parsed(file: LogFile, config: DataConfig) -> Iterator[Rows]:
 
 
 def _lines(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
-    """Each batch, and whether its last line lacks its end."""
+    """Yield each batch of lines, and whether its last line is unterminated."""
     while block := text.read(CHARACTERS_PER_BLOCK):
         block += (rest := text.readline(MAX_RECORD_CHARACTERS))
         if len(rest) == MAX_RECORD_CHARACTERS:
@@ -60,7 +60,7 @@ def _lines(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
 
 
 def _elements(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
-    """An element's number stands for its line."""
+    """Yield a JSON document's records in batches. Messages cite their indices as line numbers."""
     with NamedTemporaryFile("w", encoding="utf-8") as plain:
         shutil.copyfileobj(text, plain)
         plain.flush()
@@ -69,7 +69,7 @@ def _elements(file: str, text: IO[str]) -> Iterator[tuple[pa.Array, bool]]:
         try:
             with local_connection().cursor() as cursor:
                 held, size = [], 0
-                for batch in cursor.sql(query).to_arrow_reader(32):  # each may be long
+                for batch in cursor.sql(query).to_arrow_reader(32):  # a record may be long
                     held.append(batch.column(0))
                     if (size := size + batch.nbytes) >= CHARACTERS_PER_BLOCK:
                         yield pa.concat_arrays(held), False
@@ -114,14 +114,14 @@ def _rows(
 
 
 def _shape(records: pa.Array) -> str | None:
-    """Every key that any of them has, or None if one is no JSON. As one array it is far quicker."""
+    """The records' combined structure, or None if any is invalid. One array parses much faster."""
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(records)], records), ",")[0].as_py()
     query = local_connection().execute("SELECT try(json_structure(?))", [f"[{joined}]"])
     return query.fetchall()[0][0]
 
 
 def _as_text(shape: Any, config: DataConfig) -> Any:
-    """The parts of the shape that are worth reading, each with the type of text."""
+    """Prune the structure to the keys that are worth reading, and type them all as text."""
     unused_keys = iter(range(MAX_UNUSED_KEYS))
 
     def pruned(part: Any, path: list[str]) -> Any:

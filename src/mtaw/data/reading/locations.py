@@ -17,14 +17,14 @@ from mtaw.data.reading.files import PARTITION_FOLDERS, LogFile, remote_errors
 from mtaw.errors import UserError
 from mtaw.files import digest
 
-# Hidden files, the markers of Spark and Excel, documents and checksums.
+# Matches hidden files, Spark's and Excel's marker files, documents and checksums.
 _NOT_A_LOG = re.compile(
     r"(^|/)(\.|_(?![^/]*=)|~\$|readme|licen[cs]e|thumbs\.db|desktop\.ini)|\.(md|pdf|crc|md5|sha256)$",
     re.IGNORECASE,
 )
 _TRAINING_NAME = re.compile(r"(?<![a-z])train(ing)?(set|data)?(?![a-z])", re.IGNORECASE)
 _TEST_NAME = re.compile(r"(?<![a-z])test(ing)?(set|data)?(?![a-z])", re.IGNORECASE)
-# Such a table's folder also holds files that were removed from it. These mark one.
+# Markers of table formats that are refused, because their folders still hold deleted files.
 _TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json*": "Iceberg"}
 
 
@@ -49,14 +49,14 @@ def find_logs(
 
 
 def log_digest(location: str, key: str) -> str:
-    """Of local files' content. Remote ones are not fetched for it: their store tells of changes."""
+    """Hash local files by content, and remote ones by metadata so as not to download them."""
     files = _stored_files(location, key)[0]
     digests: list[object] = [[file.name for file in _named_as_test(files)]]
     for file in files:
         with remote_errors(file.filesystem, location):
             if isinstance(file.filesystem, LocalFileSystem):
                 with open(file.path, "rb") as stream:  # noqa: PTH123
-                    # Several times quicker than SHA-256, and nobody gains by forging it.
+                    # xxHash is several times faster than SHA-256, and security is no concern here.
                     content = hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
             else:
                 content = str(file.filesystem.info(file.path))
@@ -84,7 +84,7 @@ def _find_log_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
 
 
 def _downloaded(file: LogFile) -> LogFile:
-    """A file is opened several times, and many web servers can only send it whole."""
+    """Download an HTTP file once: it is opened several times, and many servers cannot seek."""
     if not file.path.startswith(("http://", "https://")):
         return file
     copy = scratch_path(".download")

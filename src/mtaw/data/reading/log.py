@@ -71,7 +71,7 @@ def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
 
 
 def _tasks(files: list[LogFile]) -> list[list[tuple[int, LogFile]]]:
-    """A large file is a task of its own, and small ones share one."""
+    """Group the files into tasks: one for each large file, while small files share one."""
     tasks: list[list[tuple[int, LogFile]]] = []
     size = 0
     for number, file in enumerate(files):

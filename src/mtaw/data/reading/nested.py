@@ -1,4 +1,4 @@
-"""Nested rows become flat ones: structs, lists of keys and values, and lists of items."""
+"""Flatten nested rows: structs, lists of key-value pairs, and lists of items."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,13 +21,13 @@ from mtaw.data.reading.rows import BadRow, Rows
 from mtaw.data.reading.text_lists import as_lists
 from mtaw.errors import UserError
 
-# Of a row that came from a list with no times of its own: that list's length.
+# A column added to rows unnested from a list without per-item times. It holds the list's length.
 LIST_LENGTH = "(items in the list)"
 _ADVICE = " Save it with an event, or a session, in each record; in pandas, with orient='records'."
 
 
 def with_roles(file: LogFile, batches: Iterator[Rows], config: DataConfig) -> Iterator[Rows]:
-    """For formats that may nest. A key that first appears late may fill a role that is free."""
+    """Flatten each batch and assign column roles. A key that appears late may fill a free role."""
     names = dict.fromkeys(file.partitions)
     roles: Roles = {}
     broken: list[BadRow] = []
@@ -47,7 +47,7 @@ def with_roles(file: LogFile, batches: Iterator[Rows], config: DataConfig) -> It
 
 
 def with_listed_items(rows: Rows) -> Rows:
-    """A row whose item is a list becomes a row for each. Its other lists must be as long."""
+    """Expand a row whose item is a list into one row per item. Its other lists must be as long."""
     name, fields = rows.roles.get("item"), rows.fields
     if name not in fields.column_names or not _is_list(items := as_lists(fields[name], str(name))):
         return rows
@@ -65,9 +65,9 @@ def with_listed_items(rows: Rows) -> Rows:
 
 
 def _with_listed_events(rows: Rows, config: DataConfig) -> Rows:
-    """A row with no item of its own, and a list of objects that have one, becomes a row for each.
+    """Expand a row that has no item, but a list of objects with items, into one row per object.
 
-    Their keys become columns, as `items.item_id` and also as `item_id`.
+    The objects' keys become columns, named `item_id` or, if the user chose that, `items.item_id`.
     """
     fields, columns = rows.fields, config.columns
     for name in fields.column_names:
@@ -91,7 +91,7 @@ def _with_listed_events(rows: Rows, config: DataConfig) -> Rows:
             elements = {key: v.filter(lacks_own.repeat(lengths)) for key, v in elements.items()}
             lengths = lengths * lacks_own
         kept = {key for key in fields.column_names if could_play_a_role([key], columns)} - {name}
-        if "time" in of_elements:  # their own times outrank the record's, whatever its name
+        if "time" in of_elements:  # per-element times replace the record's time column
             kept -= {key for key in kept if usual_role(key) == "time" and "date" not in key.lower()}
         rows = replace(rows, fields=fields.drop_columns(name))
         return _unnested(rows, lengths, elements, kept, has_times="time" in of_elements)
@@ -106,14 +106,14 @@ def _unnested(
     *,
     has_times: bool,
 ) -> Rows:
-    """A row with an empty list stays, so that it is accounted for."""
+    """Make one row per list element. A row with an empty list is kept, so that it is counted."""
     counts = np.maximum(lengths, 1)
     parents, is_element = np.arange(len(counts)).repeat(counts), (lengths > 0).repeat(counts)
     places = pa.array(is_element.cumsum() - 1, mask=~is_element)
     shared = {n: rows.fields[n] for n in rows.fields.column_names if n in kept | elements.keys()}
     columns = {"(other columns)": hash_of_unused(rows.fields, kept).take(parents)}
     for name, column in shared.items():
-        if pa.types.is_string(column.type):  # or a long text would be copied for every element
+        if pa.types.is_string(column.type):  # truncate, as it is copied for every element
             column = pc.utf8_slice_codeunits(column, 0, MAX_ID_CHARACTERS + 1)
         if name not in elements or not (_is_list(column) or _is_list(as_lists(column, name))):
             columns[name] = column.take(parents)
@@ -123,7 +123,7 @@ def _unnested(
             kind = own.type if own.type == outer.type else pa.string()
             own = pc.coalesce(own.cast(kind), outer.cast(kind))
         columns[name] = own
-    if not has_times:  # its place keeps an item that is listed twice from being a duplicate
+    if not has_times:  # the position keeps an item listed twice from looking like a duplicate
         columns["(place)"] = pa.array(np.arange(len(parents)) - (counts.cumsum() - counts)[parents])
         columns[LIST_LENGTH] = pa.array(lengths[parents])
     return replace(rows, fields=pa.table(columns), lines=rows.lines[parents])
@@ -144,7 +144,7 @@ def _flat(table: pa.Table, columns: ColumnsConfig) -> pa.Table:
 
 
 def _values_by_key(name: str, pairs: pa.Array, columns: ColumnsConfig) -> dict[str, pa.Array]:
-    """Of the keys that may play a role. GA4 keeps a value in one of several typed members."""
+    """A column for each key that may play a role. GA4 stores a value in one of several fields."""
     flat, parents = pc.list_flatten(pairs), np.arange(len(pairs)).repeat(_lengths(pairs))
     keys, found = flat.field("key").cast(pa.string()), {}
     for key in pc.unique(keys).drop_null().to_pylist():

@@ -1,4 +1,4 @@
-"""Parquet files. A row's number stands for its line."""
+"""Read Parquet files. Messages cite a row's number as its line."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def _batches(file: LogFile) -> Iterator[Rows]:
 
 
 def _batch_size(parquet: pq.ParquetFile) -> int:
-    """The file states only its encoded size, so its first rows are decoded for their own."""
+    """Rows per batch. Metadata gives only encoded sizes, so a few rows are decoded to measure."""
     count, groups = parquet.metadata.num_rows, range(parquet.num_row_groups)
     row_bytes = sum(parquet.metadata.row_group(n).total_byte_size for n in groups) // max(1, count)
     if count > 4 * PROBED_ROWS:

@@ -27,13 +27,13 @@ def _read_sessions(path: Path, shortest_test_prefix: int) -> list[Session]:
     sessions = _unpickle(path)
     if not _is_list_of_sessions(sessions):
         raise UserError(f"{path} should hold a list of sessions, each a list of integer item ids.")
-    # RetailRocket's prefixes have at least 2 clicks, which only the lengths give away.
+    # The file omits the minimum prefix length (2 for RetailRocket), so infer it from the lengths.
     first_target = max(1, min(shortest_test_prefix, min(map(len, sessions)) - 1))
     return [(session, first_target) for session in sessions]
 
 
 def _read_examples(path: Path) -> list[Session]:
-    """Fold each run of ever shorter prefixes back into its session, losing no example."""
+    """Rebuild each session from its consecutive, ever shorter prefixes, keeping every example."""
     match _unpickle(path):
         case [prefixes, targets] if (
             _is_list_of_sessions(prefixes) and _is_ids(targets) and len(prefixes) == len(targets)
@@ -66,7 +66,7 @@ def _is_list_of_sessions(value: object) -> bool:
 
 
 class _PlainDataUnpickler(pickle.Unpickler):
-    """A pickle can call only what `find_class` hands it, so this one runs no code."""
+    """Runs no code: a pickle can only call what `find_class` returns, and here it always raises."""
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"it asks to load {module}.{name}, which could run code")
@@ -76,5 +76,5 @@ def _unpickle(path: Path) -> Any:
     with path.open("rb") as file:
         try:
             return _PlainDataUnpickler(file).load()
-        except Exception as error:  # pickle documents no complete list for damaged input
+        except Exception as error:  # a damaged pickle can raise almost any exception
             raise UserError(f"{path} is not a pickle of plain lists: {error}") from error

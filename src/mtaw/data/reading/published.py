@@ -21,7 +21,7 @@ def read_published_split(training_file: Path, test_file: Path) -> Table:
         "session": session,
         "row": rows,
         "item": pa.array(np.concatenate(items)).cast(pa.string()),
-        "time": np.zeros_like(rows),  # so the files' order decides
+        "time": np.zeros_like(rows),  # there are no times, so file order is used
         "split": np.where(session < len(training), "train", "test"),
         "first_target": np.array(first_targets)[session],
     }

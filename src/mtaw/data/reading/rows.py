@@ -1,4 +1,4 @@
-"""What the reader of any format hands on."""
+"""The batches of rows that the reader of every format produces."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -38,5 +38,5 @@ def text_table(names: list[str], rows: list[list[str | None]]) -> pa.Table:
 
 
 def bytes_of(texts: pa.Array) -> np.ndarray:
-    """A look at all the bytes at once often spares a far slower look at each value."""
+    """The raw bytes of a text array. One scan of them often avoids a slow check of each value."""
     return np.frombuffer(texts.buffers()[2] or b"", np.uint8)

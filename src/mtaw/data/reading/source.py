@@ -41,7 +41,7 @@ def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
 
 
 def source_digest(config: DataConfig) -> str:
-    """Changes whenever the data does. It downloads and simulates nothing."""
+    """A digest that changes whenever the data does, computed without downloading or simulating."""
     if config.test_path and (not config.path or _published_split(config.path)):
         raise UserError("data.test_path needs a log of your own to train on, in data.path.")
     if not config.path:
@@ -62,7 +62,7 @@ def _published_split(location: str | Path, origin: str | None = None) -> Source 
     if "://" in str(location):
         return None
     folder = Path(location).expanduser().absolute()
-    # The examples come first: they say outright what the sessions only imply.
+    # Prefer the examples file: it gives the targets, which the sessions file only implies.
     for name in (TRAINING_EXAMPLES_FILE, TRAINING_SESSIONS_FILE):
         files = [folder / name, folder / TEST_FILE]
         if all(file.is_file() for file in files):

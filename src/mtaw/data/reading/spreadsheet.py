@@ -15,7 +15,7 @@ from mtaw.data.reading.header import SEARCHED_LINES, Header, find_header
 from mtaw.data.reading.rows import Rows, text_table
 from mtaw.errors import UserError
 
-EXACT_DIGITS = 15  # of a number in a spreadsheet
+EXACT_DIGITS = 15  # a spreadsheet rounds numbers with more digits
 MAX_ROWS = 2**20  # Excel's own limit
 MAX_SHARED_TEXT_BYTES = 2**28  # that part of a workbook is held in memory
 CELLS_PER_PIECE = 5000  # each may hold 32,767 characters
@@ -38,7 +38,7 @@ def read_spreadsheet(file: LogFile, config: DataConfig) -> Iterator[Rows]:
         refusals = []
         for sheet in sheets:
             name = f"sheet {sheet.title!r} of {file.name}" if len(sheets) > 1 else file.name
-            sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
+            sheet.reset_dimensions()  # some programs save wrong ones, which would lose rows
             top = [[*map(_text, cells)] for cells in islice(sheet.iter_rows(), 2 * SEARCHED_LINES)]
             try:
                 header = find_header(replace(file, name=name), {"": top or [[]]}, config)
@@ -58,7 +58,7 @@ def _pieces(name: str, header: Header, sheet: Any) -> Iterator[Rows]:
                 raise UserError(
                     f"{name} has a row beyond {MAX_ROWS:,}, which no workbook may have."
                 )
-            if cells is not previous:  # every row that the file leaves out is the same object
+            if cells is not previous:  # openpyxl yields one shared object for all missing rows
                 yield line, [*map(_text, previous := cells)]
 
     rows = filled_rows()
@@ -68,15 +68,15 @@ def _pieces(name: str, header: Header, sheet: Any) -> Iterator[Rows]:
 
 
 def _text(cell: Any) -> str:
-    """The cell as it would stand in a CSV."""
+    """The cell's value as a CSV export would write it."""
     value = cell.value
     if value is None or cell.data_type == "e":  # an error, such as #N/A
         return ""
     if isinstance(value, datetime):
         return str(value.date() if value.time() == time() else value)
     if isinstance(value, int | float) and abs(value) >= 10**EXACT_DIGITS:
-        return f"{value:.{EXACT_DIGITS}E}"  # its last digits are lost, and this says so
+        return f"{value:.{EXACT_DIGITS}E}"  # the exponent marks the number as rounded
     if isinstance(value, int | float) and value == int(value):
-        shown = cell.number_format  # 000 shows 7 as 007
+        shown = cell.number_format  # the format 000 shows 7 as 007
         return str(int(value)).zfill(len(shown) if not shown.strip("0") else 0)
     return str(value).strip()

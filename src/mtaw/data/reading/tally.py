@@ -13,13 +13,13 @@ from mtaw.data.reading.rows import BadRow, Rows
 from mtaw.errors import UserError
 
 EXAMPLES_PER_REASON = 3
-ALWAYS_TOLERATED_ROWS = 2  # a footer or a cut-off last line, however short the file
+ALWAYS_TOLERATED_ROWS = 2  # allows a footer or a cut-off last line, even in a short file
 ESCAPE_ADVICE = "A backslash seems to escape its quotation marks: set data.escape to \\."
 
 
 @dataclass
 class Tally:
-    """Of one file, or of several."""
+    """Counts of the kept and dropped rows of one or more files."""
 
     events: int = 0
     dropped: Counter[str] = field(default_factory=Counter)  # by reason
@@ -31,7 +31,7 @@ class Tally:
 
     @classmethod
     def of(cls, rows: Rows, dropped: dict[str, np.ndarray]) -> "Tally":
-        """`dropped` has the places of the rows that gave no event, by reason."""
+        """Tally one batch. `dropped` has the positions of the dropped rows, by reason."""
         tally = cls(len(rows.lines) - sum(map(len, dropped.values())), roles=[rows.roles])
         tally.notes += [rows.note] if rows.note else []
         for bad in rows.broken:

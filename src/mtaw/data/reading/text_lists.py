@@ -11,7 +11,7 @@ from mtaw.errors import UserError
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 _PLAIN = rf"-?\d[\w.:+-]*|{_QUOTED}|null|None|nan"
 _BRACKETED = r"(?s)^(\[.*\]|\{.*\}|\(.*,.*\))$"
-# An id may stand in brackets too, so a column holds lists only if some cell cannot be such an id.
+# An id may be in brackets too, so a column counts as lists only if some cell is clearly a list.
 _SURELY_A_LIST = (
     rf"^\[\s*(({_PLAIN})[,\s]*)*\]$"
     r"|^\[[^\[\]]*,[^\[\]]*\]$"
@@ -23,11 +23,11 @@ _NOT_IDS = r"^\[\s*\{|[\s,]\.\.\.[\s,].*\]$"
 
 
 def as_lists(column: pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
-    """Text in which some cells spell a list becomes lists. Any other column stays as it is."""
+    """Parse a text column into lists if some cells are lists. Return other columns unchanged."""
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     if not any(_may_have_brackets(chunk) for chunk in column.chunks):
-        # SQL's STRING_AGG writes none, so only a name such as item_ids can tell.
+        # SQL's STRING_AGG writes no brackets, so the only hint is a column name such as item_ids.
         return pc.split_pattern_regex(column, "[,;|]") if name.lower().endswith("ids") else column
     if len(unusable := column.filter(pc.match_substring_regex(column, f"(?s){_NOT_IDS}"))):
         raise UserError(
@@ -54,4 +54,5 @@ def as_lists(column: pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
 
 def _may_have_brackets(texts: pa.Array) -> bool:
     marks = bytes_of(texts)
-    return bool((((marks | 32) == ord("{")) | (marks == ord("("))).any())  # "[" differs by a bit
+    # OR-ing with 32 turns "[" into "{", so one comparison finds both.
+    return bool((((marks | 32) == ord("{")) | (marks == ord("("))).any())

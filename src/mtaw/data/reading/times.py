@@ -1,4 +1,4 @@
-"""Turn times, however they are spelt, into nanoseconds since 1970."""
+"""Parse times in any supported format into nanoseconds since 1970."""
 
 import re
 from contextlib import suppress
@@ -16,7 +16,7 @@ from mtaw.data.units import DAY, SECOND
 from mtaw.errors import UserError
 
 SAMPLED_TIMES = 2000
-# The nanoseconds in one unit, and the number that stands for the start of 1970.
+# For each format: the nanoseconds in one unit, and its value at the start of 1970.
 NUMBER_FORMATS = {
     "seconds": (SECOND, 0),
     "milliseconds": (10**6, 0),
@@ -26,11 +26,11 @@ NUMBER_FORMATS = {
 
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*,? +)?"
-# The end of a clock, then a zone: its sign, hours and minutes.
+# Matches the end of a time of day, and then a UTC offset: its sign, hours and minutes.
 _ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) *(?:UTC|GMT|Z)?(?:([+-])(\d\d?):?(\d\d)?)?$"
 _MONTH_AND_DAY = r"(0?[1-9]|1[012])(0[1-9]|[12]\d|3[01])"
 _MONTH, _DAY, _HOUR = "(0[1-9]|1[012])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
-# Read as epoch times, these would lie before 1991 or after 2030.
+# Digit patterns that are probably dates: as epoch times they would be before 1991 or after 2030.
 _DATES_IN_DIGITS = {
     r"^[34]\d{4}([.,]\d+)?$": "spreadsheet_days",
     r"^6[34]\d{16}$": "dotnet_ticks",
@@ -45,21 +45,21 @@ _DATES_IN_DIGITS = {
 
 class Spelling(NamedTuple):
     looks_like: str  # a regular expression
-    sql: str  # reads the text column `time`; NULL where it cannot
+    sql: str  # parses the text column `time`, and gives NULL on failure
 
 
 def _nanoseconds(timestamp: str) -> str:
-    """NULL outside the years 1678 to 2261, which is all that 64 bits hold."""
+    """SQL for a timestamp in nanoseconds. It is NULL outside 1678 to 2261, the range of 64 bits."""
     return f"try(1000 * epoch_us({timestamp}))"
 
 
 def _by_dates(*dates: str) -> str:
-    """Any of these dates, with any punctuation, and any usual clock and zone after it."""
+    """SQL that parses these date formats, with any punctuation and an optional time and zone."""
     formats = ", ".join(literal(date + clock) for date in dates for clock in _CLOCKS)
     text = rf"regexp_replace(regexp_replace(time, '{_ZONE}', '\1'), '(:\d\d),', '\1.')"
     parts = rf"^{_WEEKDAY}(\w+)[-./ ]+(\w+)[-./, ]+(\d+)[,T:]? *"
     text = rf"regexp_replace({text}, '{parts}', '\1 \2 \3 ')"
-    # Not %z: among a list of formats, DuckDB carries one row's zone over to the next rows.
+    # %z is avoided: given a list of formats, DuckDB carries one row's zone over to later rows.
     sign, hours, minutes = (f"regexp_extract(time, '{_ZONE}', {group})" for group in (2, 3, 4))
     offset = f"({sign} || '1')::INT * (60 * ('0' || {hours})::INT + ('0' || {minutes})::INT)"
     return _nanoseconds(f"try_strptime(trim({text}), [{formats}]) - to_minutes({offset})")
@@ -81,7 +81,7 @@ def _numbers(unit: int | None = None, value_in_1970: int = 0) -> list[Spelling]:
     return [
         Spelling(r"^\d+$", in_nanoseconds("time", "0")),
         Spelling(r"^\d+[.,]\d+$", with_fraction("replace(time, ',', '.')")),
-        # With fewer digits before its exponent, a time is one that a spreadsheet has rounded.
+        # At least 8 digits are required, because a time with fewer was rounded by a spreadsheet.
         Spelling(r"^\d\.\d{7,}[eE]\+?\d+$", with_fraction("(time::DECIMAL(28, 9)::VARCHAR)")),
     ]
 
@@ -104,18 +104,18 @@ _DOUBTFUL_SPELLINGS = {
 
 
 class TimeReader:
-    """For one file. Its first times settle only what its numbers stand for."""
+    """Parses one file's times. The first batch decides how numeric times are interpreted."""
 
     def __init__(self, time_format: str | None) -> None:
         self._format = time_format
         self._spellings: list[Spelling] = []
 
     def read(self, column: pa.Array, *, has_sessions: bool) -> dict[str, pa.Array]:
-        """Three readings, each null where it fails: a sure one, and two of dates like 01/02/24."""
+        """Parse into `time` or, for dates like 01/02/24, into `day_first` and `month_first`."""
         nothing = pa.nulls(len(column), pa.int64())
         doubtful = dict.fromkeys(_DOUBTFUL_SPELLINGS, nothing)
         if pa.types.is_timestamp(column.type):
-            in_utc = column.cast(pa.timestamp(column.type.unit))  # Arrow stores every zone so
+            in_utc = column.cast(pa.timestamp(column.type.unit))  # Arrow stores UTC anyway
             sql = "epoch_ns(time)" if column.type.unit == "ns" else _nanoseconds("time")
             return {"time": evaluate(sql, {"time": in_utc})} | doubtful
         if (bytes_of(column) > 127).any():  # such as the narrow space before AM
@@ -133,7 +133,7 @@ class TimeReader:
 
 
 def with_dates(times: pa.Array, dates: pa.Array, roles: Roles, time_format: str | None) -> pa.Array:
-    """A time that holds only the clock gets the date beside it."""
+    """Prepend the date column to the times that hold only a time of day."""
     if not pa.types.is_string(times.type):
         return times
     is_clock = pc.match_substring_regex(times, r"^\d\d?:\d\d")
@@ -152,10 +152,10 @@ def with_dates(times: pa.Array, dates: pa.Array, roles: Roles, time_format: str 
 
 
 def _read_clean_iso(texts: pa.Array) -> pa.Array | None:
-    """Arrow's parser is several times quicker than the rest, but takes all of a batch or none."""
+    """Try Arrow's much faster ISO parser. It returns None unless the whole batch parses."""
     for kind in (pa.timestamp("ns", "UTC"), pa.timestamp("ns")):
         with suppress(pa.ArrowInvalid):
-            texts[:1].cast(kind)  # failing on every row would be slow
+            texts[:1].cast(kind)  # try one row first, as a failing batch is slow
             return texts.cast(kind).cast(pa.int64())
     return None
 
@@ -164,7 +164,7 @@ def _read(texts: pa.Array, spellings: list[Spelling]) -> pa.Array:
     times = pa.nulls(len(texts), pa.int64())
     for spelling in spellings:
         fits = pc.match_substring_regex(texts, spelling.looks_like).fill_null(False)
-        if fits.true_count:  # merely planning the longer expressions takes as long as a batch
+        if fits.true_count:  # skip the query if possible, as even planning it is slow
             found = evaluate(spelling.sql, {"time": texts.filter(fits)})
             times = pc.replace_with_mask(times, fits, found)
             if times.null_count == texts.null_count == 0:
@@ -209,10 +209,10 @@ def _format_of_numbers(sample: list[str], has_sessions: bool) -> str | None:
     could_be = None
     if _share(sample, f"^{_MONTH_AND_DAY}$") > 0.98:
         months = {time[:-2] for time in sample}
-        # Nobody pads a count of seconds. But without a year, New Year would reverse the order.
+        # A leading zero rules out seconds. But mmdd would sort wrongly across New Year.
         if any(month.startswith("0") for month in months) and not {"01", "12"} <= months:
             return "%m%d"
-        # Read as seconds, mmdd still sorts rightly: it misleads only where pauses end sessions.
+        # Read as seconds, mmdd still sorts correctly. It only misleads when gaps define sessions.
         could_be = None if has_sessions else "%m%d"
     else:
         fitting = (name for form, name in _DATES_IN_DIGITS.items() if _share(sample, form) > 0.98)

@@ -3,7 +3,7 @@ WWW 2001, in the form of Hidasi et al., ICLR 2016: the items whose sessions are 
 click's, by a regularised cosine.
 
 Deviations:
-- An item shares with itself the sessions that clicked it twice, so repeats count as the log shows.
+- An item's similarity to itself counts the sessions that clicked it twice, so repeats can rank.
 - A very long session counts as several, and popular items fill up the list.
 """
 

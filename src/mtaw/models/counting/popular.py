@@ -26,7 +26,7 @@ class Popular(Model):
         self.fit_counts(np.bincount(examples.clicks, minlength=self.item_count))
 
     def fit_counts(self, clicks: np.ndarray) -> None:
-        """Items beyond those counted are unknown, and never listed for their popularity."""
+        """Rank the items by these counts. Items beyond `clicks` are unknown, and get -inf."""
         counts = torch.from_numpy(clicks)
         self.fallback[: len(counts)] = counts
         self.popularity[: len(counts)] = -counts.argsort(descending=True, stable=True).argsort()
@@ -38,4 +38,4 @@ class Popular(Model):
         return scores
 
     def promote(self, scores: Tensor, prefixes: Prefixes) -> None:
-        """For models that fill their lists up with popular items: raise the others above 0."""
+        """Subclasses give their own candidates scores above 0, and popular items fill the rest."""

@@ -1,5 +1,5 @@
 """Sequential rules, from Ludewig and Jannach, "Evaluation of Session-based Recommendation
-Algorithms", UMUAI 2018: what followed the last click in training, each time by 1 / its distance.
+Algorithms", UMUAI 2018: the items that followed the last click in training, weighted by 1/distance.
 
 Deviations: an item keeps its `model.neighbours` best rules, and popular items fill up the list.
 """

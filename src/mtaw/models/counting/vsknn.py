@@ -1,7 +1,7 @@
 """V-SKNN, from Ludewig and Jannach, "Evaluation of Session-based Recommendation Algorithms",
 UMUAI 2018: the items of the training sessions that are most like the prefix.
 
-A prefix's clicks weigh more the later they are, linearly. A neighbour counts by its similarity,
+A click's weight grows linearly with its position. A neighbour's weight is its similarity,
 divided by how far back its latest shared click lies.
 
 Deviations:
@@ -40,8 +40,8 @@ class VSKNN(Popular):
 
     def fit(self, examples: Examples) -> None:
         super().fit(examples)
-        present = clicks_by_session(examples, self.item_count)[::-1].sign()  # the latest is 0
-        # No older session of an item can be among the latest that share any item with a prefix.
+        present = clicks_by_session(examples, self.item_count)[::-1].sign()  # row 0 is the newest
+        # Only the most recent sessions can become neighbours, so an item's older ones are dropped.
         self.sessions_of.hold(present.T, largest=self.config.recent_sessions)
         rarity = np.log1p(present.shape[0] / np.maximum(1, present.sum(axis=0)))
         self.items_of.hold(present * rarity)

@@ -18,18 +18,18 @@ class SoftAttention(nn.Module):
 
     def __init__(self, dimension: int, query_dimension: int | None = None) -> None:
         super().__init__()
-        self.key = nn.Linear(dimension, dimension)  # callers apply it where it repeats least
+        self.key = nn.Linear(dimension, dimension)  # callers apply it early, to avoid repeated work
         self.query = nn.Linear(query_dimension or dimension, dimension)
         self.weigh = nn.Linear(dimension, 1, bias=False)
 
     def forward(self, keys: Tensor, query: Tensor, values: Tensor, counted: Tensor) -> Tensor:
-        """[B, T, d], [B, 1, d], [B, T, d] and a mask of [B, T], to [B, d]."""
+        """Keys and values are [B, T, d], the query [B, 1, d], the mask [B, T]. Returns [B, d]."""
         weights = self.weigh(torch.sigmoid(keys + self.query(query))) * counted[..., None]
         return (weights * values).sum(dim=1)
 
 
 class PositionalReadout(nn.Module):
-    """Soft attention over the clicks with their positions, asked by the clicks' mean."""
+    """Soft attention over the clicks and their positions, with the clicks' mean as the query."""
 
     def __init__(self, dimension: int, window: int, counted: str) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class PositionalReadout(nn.Module):
 
     def forward(self, states: Tensor, prefixes: Prefixes) -> Tensor:
         placed = states
-        if self.counted != "none":  # tanh(W [click, position]), with the positions' part done once
+        if self.counted != "none":  # tanh(W [click, position]), with W applied once per position
             by_position = self.from_position(self.positions.weight)
             positions = nn.functional.embedding(prefixes.positions(self.counted), by_position)
             placed = torch.tanh(self.from_click(states) + positions)
@@ -50,7 +50,7 @@ class PositionalReadout(nn.Module):
 
 
 class SelfAttention(nn.Module):
-    """A Transformer block with one head, which normalises what enters each of its two parts."""
+    """A pre-norm Transformer block with one attention head."""
 
     def __init__(self, dimension: int, dropout: float) -> None:
         super().__init__()
@@ -60,11 +60,11 @@ class SelfAttention(nn.Module):
         self.first_norm, self.second_norm = nn.LayerNorm(d), nn.LayerNorm(d)
         self.dropout = Dropout(dropout)
 
-    def forward(self, asking: Tensor, states: Tensor, visible: Tensor) -> Tensor:
-        """New states for `asking`, which is `states` or some of them."""
+    def forward(self, query_states: Tensor, states: Tensor, visible: Tensor) -> Tensor:
+        """New states for `query_states`, which is `states` or a subset, attending to `states`."""
         normed = self.first_norm(states)
-        queries = self.query(normed if asking is states else self.first_norm(asking))
+        queries = self.query(normed if query_states is states else self.first_norm(query_states))
         logits = queries @ self.key(normed).mT / math.sqrt(states.shape[-1])
         weights = logits.masked_fill(~visible, -math.inf).softmax(dim=-1)
-        asking = asking + self.dropout(weights @ self.value(normed))
-        return asking + self.dropout(self.feed_forward(self.second_norm(asking)))
+        query_states = query_states + self.dropout(weights @ self.value(normed))
+        return query_states + self.dropout(self.feed_forward(self.second_norm(query_states)))

@@ -12,12 +12,12 @@ from mtaw.models.prefixes import Prefixes
 
 
 class SessionGraphs(NamedTuple):
-    """No two prefixes share a node."""
+    """A batch of session graphs, stored as one graph in which no two prefixes share a node."""
 
     items: Tensor  # [U]
     owners: Tensor  # [U]: each node's prefix
     clicked: Tensor  # [B, T]: each click's node
-    sources: Tensor  # [E]: an edge joins a click to the next, once however often that happens
+    sources: Tensor  # [E]: an edge joins a click to the next; a repeated transition is one edge
     targets: Tensor  # [E]
 
     @classmethod
@@ -30,7 +30,7 @@ class SessionGraphs(NamedTuple):
         return cls(nodes % item_count, nodes // item_count, clicked, *ends)
 
     def at_clicks(self, states: Tensor) -> Tensor:
-        """[U, d] to [B, T, d]."""
+        """Gather the node states, [U, d], at each click: [B, T, d]."""
         return states.index_select(0, self.clicked.flatten()).unflatten(0, self.clicked.shape)
 
 
@@ -46,10 +46,10 @@ class GatedGraph(nn.Module):
     def forward(self, states: Tensor, graphs: SessionGraphs) -> Tensor:
         before = self.incoming(_mean_along(states, graphs.sources, graphs.targets))
         after = self.outgoing(_mean_along(states, graphs.targets, graphs.sources))
-        told = self.from_neighbours(torch.cat([before, after], dim=1)).chunk(3, dim=1)
-        known = self.from_self(states).chunk(3, dim=1)
-        reset, update = (torch.sigmoid(told[gate] + known[gate]) for gate in (0, 1))
-        return states.lerp(torch.tanh(told[2] + reset * known[2]), update)
+        messages = self.from_neighbours(torch.cat([before, after], dim=1)).chunk(3, dim=1)
+        hidden = self.from_self(states).chunk(3, dim=1)
+        reset, update = (torch.sigmoid(messages[gate] + hidden[gate]) for gate in (0, 1))
+        return states.lerp(torch.tanh(messages[2] + reset * hidden[2]), update)
 
 
 def _mean_along(states: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:

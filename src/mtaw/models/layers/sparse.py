@@ -1,4 +1,4 @@
-"""What the training sessions say about items, as sparse matrices.
+"""Sparse matrices of click and transition counts from the training sessions.
 
 Shapes: S sessions, N items.
 """
@@ -16,7 +16,7 @@ from mtaw.data.examples import Examples
 def clicks_by_session(examples: Examples, item_count: int, longest: int | None = None) -> csr_array:
     """[S, N]: how often each session, oldest first, clicked each item.
 
-    A session of more than `longest` clicks counts as several, so that its pairs stay few.
+    A session of more than `longest` clicks is split, to limit the number of item pairs.
     """
     sessions, items = examples.session_clicks()
     if longest:
@@ -27,7 +27,7 @@ def clicks_by_session(examples: Examples, item_count: int, longest: int | None =
 
 
 def transitions(examples: Examples, item_count: int, weights: list[float]) -> csr_array:
-    """[N, N]: from an item to each that follows it. `weights[0]` counts for the next click."""
+    """[N, N]: how often each item follows another. `weights[d - 1]` weighs a distance of d."""
     sessions, items = examples.session_clicks()
     total = csr_array((item_count, item_count), dtype=np.float32)
     for distance, weight in enumerate(weights, start=1):
@@ -52,7 +52,7 @@ class SparseRows(nn.Module):
         self.register_load_state_dict_pre_hook(take_the_saved_sizes)
 
     def hold(self, matrix: csr_array, largest: int | None = None) -> None:
-        """Keep the matrix, or each row's `largest` values; of equal ones, the lower columns."""
+        """Store the matrix, or only each row's `largest` values. Ties go to the lower column."""
         matrix = csr_array(matrix)
         matrix.eliminate_zeros()
         matrix.sort_indices()
@@ -78,13 +78,13 @@ class SparseRows(nn.Module):
 
 
 def take_the_saved_sizes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """A hook for loading buffers whose sizes follow from the training sessions."""
+    """A load hook that resizes buffers to their saved shapes, which depend on the training data."""
     for name, buffer in module.named_buffers(recurse=False):
         buffer.resize_(state[prefix + name].shape)
 
 
 def ranges(starts: Tensor, stops: Tensor) -> tuple[Tensor, Tensor]:
-    """For each number in each range, in turn: which range it is in, and the number.
+    """Concatenate the ranges, and return each element's range index and its value.
 
     >>> [part.tolist() for part in ranges(torch.tensor([5, 2, 0]), torch.tensor([7, 2, 1]))]
     [[0, 0, 2], [5, 6, 0]]
@@ -95,7 +95,7 @@ def ranges(starts: Tensor, stops: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def best_of_each(owners: Tensor, values: Tensor, count: int) -> Tensor:
-    """The places of each owner's `count` highest values, best first. Ties go to the earlier.
+    """The indices of each owner's `count` highest values, best first. Ties go to the earlier.
 
     >>> best_of_each(torch.tensor([0, 0, 0, 4]), torch.tensor([1, 3, 1, 2]), 2).tolist()
     [1, 0, 3]

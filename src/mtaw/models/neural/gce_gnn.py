@@ -33,7 +33,7 @@ SLOPE = 0.2  # of the leaky ReLUs
 
 
 def attend(logits: Tensor, values: Tensor, receivers: Tensor, node_count: int) -> Tensor:
-    """[U, d]: for each node, the values on its edges under the softmax of their logits."""
+    """[U, d]: each node's sum of its incoming edges' values, weighted by a softmax of `logits`."""
     peaks = logits.new_full((node_count,), -math.inf)
     peaks.scatter_reduce_(0, receivers, logits.detach(), "amax")
     weights = (logits - peaks[receivers]).exp()
@@ -65,7 +65,7 @@ class SessionLevel(nn.Module):
 
 
 class GlobalHop(nn.Module):
-    """Each item takes in those of its neighbours that suit the session."""
+    """One hop on the global graph: each item attends to its neighbours, given the session."""
 
     def __init__(self, dimension: int, dropout: float) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ class GlobalHop(nn.Module):
     def forward(
         self, nodes: Tensor, neighbours: Tensor, owners: Tensor, counts: Tensor, sessions: Tensor
     ) -> Tensor:
-        """All but `nodes` have a row for each edge."""
+        """Every argument except `nodes` has a row for each edge."""
         hidden = self.from_affinity(sessions * neighbours)
         hidden = hidden.addmm(counts.log()[:, None], self.from_count.weight.T)
         logits = self.weigh(F.leaky_relu(hidden, SLOPE, inplace=True)).squeeze(1)
@@ -121,7 +121,7 @@ class GCEGNN(SoftmaxModel):
         return self.readout(graphs.at_clicks(self.dropout(local) + self.dropout(overall)), prefixes)
 
     def global_level(self, nodes: Tensor, graphs: SessionGraphs, sessions: Tensor) -> Tensor:
-        """Spread out ring by ring from the prefix's items, then fold the rings back in."""
+        """Collect the items' neighbours hop by hop, then aggregate them from the outside in."""
         rings, edges, items, prefixes = [nodes], [], graphs.items, graphs.owners
         for _ in self.hops:
             owners, items, counts = self.global_graph(items)

@@ -22,7 +22,7 @@ KERNEL_WIDTH = 3
 
 
 class CausalConvolution(nn.Module):
-    """As a linear layer over each click and those before it, then a layer norm and a ReLU."""
+    """A dilated causal convolution, written as a linear layer, then a layer norm and a ReLU."""
 
     def __init__(self, dimension: int, dilation: int, gain: float = 1) -> None:
         super().__init__()
@@ -49,10 +49,11 @@ class NextItNet(SoftmaxModel):
         super().__init__(config, item_count)
         d = config.dimension
         self.items = ItemEncoder(item_count, d)
-        dilations = [4 ** (block % 2) for block in range(config.layers)]  # 1, 2, 4, 8, and again
-        quiet = 1 / d**0.5  # so that at first the blocks do not drown the items' own vectors
+        # The convolutions' dilations cycle through 1, 2, 4 and 8, two in each block.
+        dilations = [4 ** (block % 2) for block in range(config.layers)]
+        gain = 1 / d**0.5  # small, so the blocks do not swamp the item embeddings at first
         self.blocks = nn.ModuleList(
-            nn.Sequential(CausalConvolution(d, step), CausalConvolution(d, 2 * step, quiet))
+            nn.Sequential(CausalConvolution(d, step), CausalConvolution(d, 2 * step, gain))
             for step in dilations
         )
         self.layer_norm = nn.LayerNorm(d)

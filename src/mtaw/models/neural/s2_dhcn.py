@@ -47,8 +47,8 @@ class Hypergraph(nn.Module):
 
 
 class Convolve(torch.autograd.Function):
-    """A layer's matrix is symmetric once its rows are multiplied by the items' degrees, so the
-    backward pass is the forward one.
+    """Hypergraph convolution. With D the items' degrees, a layer's matrix M has transpose D M D⁻¹,
+    so the backward pass can reuse the forward pass.
     """
 
     @staticmethod
@@ -70,7 +70,7 @@ def line_graph(groups: Sequence[Prefixes]) -> Tensor:
     members = (items * count + torch.repeat_interleave(lengths)).unique()  # by item, then prefix
     items, rows = members // count, members % count
     firsts, stops = (torch.searchsorted(items, items, right=right) for right in (False, True))
-    left, right = ranges(firsts, stops)  # each member, with all that share its item
+    left, right = ranges(firsts, stops)  # all pairs of members with the same item
     pairs, shared = (rows[left] * count + rows[right]).unique(return_counts=True)
     ends, sizes = torch.stack([pairs // count, pairs % count]), torch.bincount(rows)
     jaccard = shared / (sizes[ends].sum(dim=0) - shared)
@@ -116,12 +116,12 @@ class S2DHCN(SoftmaxModel):
         return self.readout(self.input_dropout(self.item_vectors(prefixes.items)), prefixes)
 
     def self_supervised_losses(self, groups: Sequence[Prefixes], sessions: Tensor) -> Tensor:
-        """The two channels should agree, but not when one has its rows and columns shuffled."""
+        """The two channels' contrastive loss. Shuffling rows and columns gives the negatives."""
         rows, columns = (torch.randperm(size, device=sessions.device) for size in sessions.shape)
         shuffled = sessions.index_select(0, rows).index_select(1, columns)
         second_view = self.second_view(groups)
         real, false = ((first * second_view).sum(dim=1) for first in (sessions, shuffled))
-        # The authors sum over batches of 100, so this factor lets their weights carry over.
+        # The authors sum over batches of 100, so this factor keeps their loss weights valid here.
         return -100 * (F.logsigmoid(real) + F.logsigmoid(-false))
 
     def second_view(self, groups: Sequence[Prefixes]) -> Tensor:

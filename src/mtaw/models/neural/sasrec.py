@@ -3,7 +3,7 @@
 Deviations:
 - The loss is a softmax, not a binary loss with one negative.
 - Positions count from the window's first click, where the paper pads on the left. A session's
-  length would otherwise tell each of its prefixes how many clicks remain.
+  length would otherwise leak to each of its prefixes how many clicks remain.
 """
 
 from dataclasses import dataclass

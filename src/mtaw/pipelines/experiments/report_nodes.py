@@ -1,4 +1,4 @@
-"""They import late, as pandas, SciPy and plotly are slow to load."""
+"""The nodes that report on the study. They import pandas, SciPy and plotly lazily, for speed."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,7 +52,7 @@ def gather_cells(
 
 
 def list_predictions(results: Results, test: Table, vocabulary: Table, store: Path) -> Table:
-    """Of each model's first seed."""
+    """The predictions of each model's first seed."""
     from mtaw.study.cells import ranked_items
     from mtaw.study.results import finished, grouped
 
@@ -85,18 +85,18 @@ def tabulate(
     results: Results, train: Table, validation: Table, test: Table, store: Path
 ) -> list["DataFrame"]:
     from mtaw.study import tables
-    from mtaw.study.results import Evidence
+    from mtaw.study.results import StoredPredictions
 
-    evidence = Evidence(Examples.from_tables(test), store)
+    predictions = StoredPredictions(Examples.from_tables(test), store)
     before_test = Examples.to_learn(results["data"]["items"], train, validation)
     return [
         tables.data_statistics(results),
         tables.accuracy(results),
-        tables.significance(results, evidence),
+        tables.significance(results, predictions),
         tables.efficiency(results),
-        tables.gamma_sweep(results, evidence),
-        tables.ablation(results, evidence),
-        tables.breakdown(results, evidence, before_test),
+        tables.gamma_sweep(results, predictions),
+        tables.ablation(results, predictions),
+        tables.breakdown(results, predictions, before_test),
     ]
 
 
@@ -110,10 +110,10 @@ def write_report(
     results: Results,
     metrics: dict[str, Any],
     parameters: dict[str, Any],
-    _predictions: Table,  # so that the report, which marks a study as finished, is written last
+    _predictions: Table,  # unused: it makes the report, which marks a study finished, run last
     *parts: Any,
 ) -> list[str]:
-    """From the tables and then the charts, to each table's LaTeX and then the page."""
+    """Return each table's LaTeX and then the HTML page. `parts` is the tables, then the charts."""
     from mtaw.evaluation.report import render_page
 
     tables, charts = _shown(*parts[: len(TABLES)]), parts[len(TABLES) :]

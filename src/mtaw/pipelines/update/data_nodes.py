@@ -23,13 +23,13 @@ from mtaw.serving.config import HISTORY_DAYS, UpdateConfig
 
 Json = dict[str, Any]
 
-VALIDATION_SHARE = 0.25  # of the wholly new sessions, the latest
+VALIDATION_SHARE = 0.25  # the gate holds out this share of the entirely new sessions, the latest
 
 
 def merge_with_history(
     events: Table, config: SessionsConfig, update: UpdateConfig
 ) -> tuple[Table, Json, Json]:
-    """The events of both within the window, what the merge found, and the log's own account."""
+    """Return the merged events within the window, a summary of the merge, and the log's account."""
     from mtaw.evaluation.gate import Merge, check_merge, enforce
     from mtaw.pipelines.update import format_1
 
@@ -99,14 +99,14 @@ def select_new_moves(
     prefixes: PrefixesConfig,
     update: UpdateConfig,
 ) -> tuple[Table, Table]:
-    """The old model's vocabulary, and the examples of its running figure.
+    """The old model's vocabulary, and the examples on which it is scored before the update.
 
     They are the moves to a new event, each with its whole prefix, which may begin in an older log.
     """
     new_rows = Table(f"SELECT row FROM {events} WHERE is_new")
     split, _ = all_for_testing(clicks, _for_merged_log(config, merge), quiet=True)
     touched = Table(f"SELECT session FROM {clicks} SEMI JOIN {new_rows} USING (row)")
-    # The oldest session comes along, so that the table says what a step is even if nothing is new.
+    # The oldest session is included, so that `steps_of` has a row to read even if nothing is new.
     touched = Table(f"{touched.sql} UNION SELECT session FROM {split} WHERE number = 0")
     split = Table(f"SELECT * FROM {split} SEMI JOIN {touched} USING (session)").materialize()
     vocabulary = saved_vocabulary(read_item_ids(update.folder), items)
@@ -164,7 +164,7 @@ def _require_logs_with_times(events: Table, manifest: Json) -> None:
 
 
 def _history_settings(manifest: Json, update: UpdateConfig) -> Json:
-    """A format 1 folder has no events, so its history is complete only after what it learnt."""
+    """The history's settings. A format 1 folder stored no events, so it gets `complete_after`."""
     settings = manifest.get("history") or {
         "salt": manifest["id"][:32],
         "days": HISTORY_DAYS,
@@ -174,7 +174,7 @@ def _history_settings(manifest: Json, update: UpdateConfig) -> Json:
 
 
 def _steps_in(events: Table, config: SessionsConfig) -> str:
-    """For a model whose run did not settle them."""
+    """Choose the kind of step from this log, for a model whose manifest does not record it."""
     config = replace(config, duplicates="keep", stray_times="keep")
     selection = Selection(extract_sessions(events, config, quiet=True)[0], config, quiet=True)
     selection.sessions = selection.sessions.where("clicks > 1")
@@ -182,6 +182,6 @@ def _steps_in(events: Table, config: SessionsConfig) -> str:
 
 
 def _for_merged_log(config: SessionsConfig, merge: Json) -> SessionsConfig:
-    """Each log was held to `max_id` before its ids became hashes."""
+    """Settings for the merged log. `max_id` is off: it was applied before the ids were hashed."""
     own = {"recipe": "leak_free", "max_id": None, "steps": merge["steps"]}
     return replace(config, min_item_clicks=config.fewest_item_clicks, **own)

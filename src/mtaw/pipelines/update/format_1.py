@@ -21,12 +21,12 @@ from mtaw.evaluation.ranking import top_items
 from mtaw.evaluation.results import baselines
 
 MICROSECOND = 1000
-OWNER = "format-1-"  # begins the ids that stand in for those of its sessions
+OWNER = "format-1-"  # the prefix of the ids made up for its sessions, which had none
 
 
 def history_of(folder: Path, learnt_until: int, days: int) -> Table:
-    """The learnt sessions have no dates, so they are spread over half a window, and age out of it
-    one by one. A session's clicks are set a microsecond apart.
+    """Build a history from the saved sessions. The training ones have no dates, so they are spread
+    over half a window and age out of it gradually. A session's clicks are a microsecond apart.
     """
     learnt, held_out, example_dates = _read_sessions(folder)
     (old, old_items), (new, new_items) = learnt.session_clicks(), held_out.session_clicks()
@@ -57,9 +57,9 @@ def history_of(folder: Path, learnt_until: int, days: int) -> Table:
 
 
 def without_superseded(history: Table, given: Table, learnt_until: int) -> Table:
-    """A held-out session of format 1 gives way to the same session from a log.
+    """Drop each held-out format 1 session that the given log also contains.
 
-    Having no id, it is known by its date and its first item.
+    Such a session has no id, so it is matched by its last time and its first item.
     """
     is_held_out = f"coalesce(session, '') LIKE '{OWNER}%' AND time > {learnt_until}"
     held_out = Table(
@@ -76,7 +76,10 @@ def without_superseded(history: Table, given: Table, learnt_until: int) -> Table
 
 
 def predictability_of(saved: ModelFolder) -> dict[str, Any]:
-    """On its held-out sessions, which lack their unknown items and so cannot tell of those."""
+    """Measure `predictability` on the folder's held-out sessions.
+
+    Those were saved without their unknown items, so half are assumed to have a known item.
+    """
     held_out = _read_sessions(saved.path)[1].thinned(20_000)
     held_out = replace(held_out, are_moves=True)
     models = saved.load_model(), baselines(saved.item_clicks)["popular"]
