@@ -61,6 +61,13 @@ def test_it_says_what_the_model_has_already_learnt_and_hides_no_run(project, log
     assert project.catalog().load("metrics") == trained.load("metrics")
 
 
+def test_learnt_events_are_recognised_in_an_export_without_fractions_of_a_second(project, log):
+    rows = log_rows(["abc"] * 20)
+    write_log(log, [(session, item, time + 0.25) for session, item, time in rows])
+    project.run(f"model.name:popular,data.path:{log}")
+    assert "already learnt 40 of" in evaluate(project, write_log(log, rows))["cautions"][0]
+
+
 def test_it_counts_the_events_that_the_model_was_trained_on(project, log):
     rows = [(*row, "view" if n % 2 else "buy") for n, row in enumerate(shop_rows(0, 300))]
     write_log(log, rows, "session,item,time,event")

@@ -35,7 +35,8 @@ def model_of(catalog, name="model"):
 
 def same_weights(first, second):
     second = second.state_dict()
-    return all(torch.equal(value, second[name]) for name, value in first.state_dict().items())
+    first = first.state_dict()
+    return first.keys() == second.keys() and all(torch.equal(first[n], second[n]) for n in first)
 
 
 def test_1_the_test_set_decides_nothing(project, tmp_path):
@@ -59,8 +60,10 @@ def test_1_the_latest_sessions_choose_and_then_train_the_final_model(project, tm
         first_epoch = [c.load("training_histories")[name]["epochs"][0] for c in (first, second)]
         assert first_epoch[0]["loss"] == first_epoch[1]["loss"]
         assert first_epoch[0]["validation"] != first_epoch[1]["validation"]
-    for name in ("model", "popular_model"):
-        assert not same_weights(model_of(first, name), model_of(second, name))
+        digest = vocabulary_digest(first.load("vocabulary"))
+        models = (c.load("models")[name].for_vocabulary(digest) for c in (first, second))
+        assert not same_weights(*models)
+    assert not same_weights(model_of(first, "popular_model"), model_of(second, "popular_model"))
 
 
 @pytest.mark.parametrize("refit", ["continue", "retrain"])

@@ -146,6 +146,7 @@ def test_a_plain_run_reports_both_and_delivers_the_better_on_validation(finished
     assert list(metrics["test"]) == ["mtaw", "mtaw_plus", "popular", "recent_items"]
     assert metrics["test"]["mtaw_plus"]["MRR@20"] > metrics["test"]["mtaw"]["MRR@20"] + 2
     assert metrics["validation"]["mtaw_plus"]["NDCG@20"] > metrics["validation"]["mtaw"]["NDCG@20"]
+    assert "mtaw was behind on validation, so it was continued" in metrics["notes"][-1]
     assert "Delivered: mtaw_plus" in finished_project.first_run.stdout
     model = catalog.load("model").for_vocabulary(vocabulary_digest(catalog.load("vocabulary")))
     assert isinstance(model, TwoStage)

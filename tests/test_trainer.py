@@ -224,3 +224,13 @@ def test_the_trainer_minimises_the_objective_that_it_is_handed():
     trainer = Trainer(model, examples, AvoidTheTarget(), Negatives(ITEMS), config)
     trainer.train_epoch(1)
     assert recommend(trainer.ema, [[0]], ITEMS)[0, -1] == 1
+
+
+@pytest.mark.parametrize(("scores", "best"), [((1, 2, 2.01, 9), 3), ((1, 2, 1.9, 9), 2)])
+def test_on_many_examples_one_epoch_without_a_real_gain_ends_it(
+    tmp_path, monkeypatch, scores, best
+):
+    assert len(fit(tmp_path / "a", scripted(*scores), patience=None)[1].epochs) == 4
+    monkeypatch.setattr("mtaw.training.trainer.SMOOTH_EXAMPLES", len(EXAMPLES))
+    _, history = fit(tmp_path / "b", scripted(*scores), patience=None)
+    assert (len(history.epochs), history.best_epoch, history.cap) == (3, best, None)

@@ -47,7 +47,8 @@ def contents(project):
 
 @pytest.mark.parametrize("name", ["mtaw", "mtaw_plus", "gce_gnn", "vsknn"])
 def test_it_learns_new_items_and_keeps_the_old_ones(project, log, name):
-    settings = f"{SETTINGS},model.name:{name},data.path:{write_log(log, ROWS[:1200])}"
+    own = "" if name == "vsknn" else f"{SETTINGS},"
+    settings = f"{own}model.name:{name},data.path:{write_log(log, ROWS[:1200])}"
     old = project.run(settings).load("recommender")
     catalog = update(project, ROWS[1200:], "update.epochs:8")
     new = catalog.load("recommender")

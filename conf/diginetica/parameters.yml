@@ -18,7 +18,7 @@ sessions:
   bot_clicks: null
   test_seconds: 604800 # 7 days
 
-# The paper has no settings for Diginetica. These are RetailRocket's, with the default γ.
+# The paper has no settings for Diginetica. These are untuned.
 recipes:
   mtaw:
     training: {epochs: 3, adam_epsilon: 1.5e-5}

@@ -2,8 +2,9 @@
 
 recipes:
   mtaw:
+    model: {window: 10, scale: 15, item_dropout: 0.3}
     loss: {gamma: 6} # the paper's
-    training: {epochs: 3, adam_epsilon: 1.5625e-5} # 0.001 at γ=6
+    training: {epochs: 3, encoder_learning_rate: 0.016, refit: retrain}
 
   mtaw_paper:
     loss: {gamma: 6}

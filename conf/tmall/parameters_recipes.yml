@@ -4,13 +4,14 @@ recipes:
   mtaw:
     model:
       window: 40
+      positions: from_first # as accurate here, and one pass then serves all a session's prefixes
       input_residual: false
       initial_gain: 2
       scale: 16
       input_dropout: 0.4
       interest_dropout: 0.8
       item_dropout: 0.3
-    loss: {gamma: 2} # the paper's
+    loss: {gamma: 2, samples: 1024} # γ is the paper's
     training: {epochs: 3, encoder_learning_rate: 0.001, adam_epsilon: 2.5e-9}
 
   mtaw_paper:

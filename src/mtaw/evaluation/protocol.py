@@ -24,6 +24,8 @@ from mtaw.training.trainer import Trainer, Validate
 logger = logging.getLogger(__name__)
 
 MAX_VALIDATED = 50_000  # enough examples to tell epochs apart, as each ranks the whole catalogue
+# The best way to continue, on validation. docs/speed.md compares it with retraining.
+REFIT_EPOCHS, REFIT_REPLAY, REFIT_RATE_SHARE = 2, 2, 0.5
 
 
 def select(
@@ -66,7 +68,7 @@ def refit(
     checkpoint: Path,
 ) -> Model:
     """A selected model, once it has also learnt the sessions that were held out."""
-    if recipe.training.refit == "retrain":
+    if recipe.training.refit != "continue":
         recipe = recipe.but(training={"epochs": epochs})
         network, _ = train_from_scratch(recipe, len(old_indices), examples, checkpoint)
         return model.with_first_stage(network, examples)
@@ -75,8 +77,8 @@ def refit(
     first_clicks = np.setdiff1d(examples.clicks, examples.clicks[: examples.ends[learnt - 1] + 1])
     old_indices = old_indices.copy()
     old_indices[first_clicks] = NO_ITEM
-    recipe = recipe.but(training={"epochs": 1})
-    return update(model, old_indices, examples, is_new, recipe, math.inf, checkpoint)[0]
+    recipe = recipe.slowed(REFIT_RATE_SHARE).but(training={"epochs": REFIT_EPOCHS, "recency": 0})
+    return update(model, old_indices, examples, is_new, recipe, REFIT_REPLAY, checkpoint)[0]
 
 
 def update(

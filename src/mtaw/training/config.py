@@ -22,7 +22,7 @@ class LossConfig:
 @dataclass(frozen=True)
 class TrainingConfig:
     epochs: int = limited(20, ge=1)
-    patience: int = limited(2, ge=1)
+    patience: int | None = limited(None, ge=1)
     batch_size: int | None = limited(None, ge=1, le=65_536)
     learning_rate: float = limited(0.008, gt=0, le=1)
     encoder_learning_rate: float | None = limited(None, gt=0, le=1)
@@ -31,7 +31,7 @@ class TrainingConfig:
     decay_epochs: int | None = limited(None, ge=1)
     averaged_epochs: float = limited(0.7, ge=0)
     recency: float = limited(1, ge=0)
-    refit: Literal["retrain", "continue"] = "retrain"
+    refit: Literal["auto", "retrain", "continue"] = "auto"
     seed: int = limited(0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -58,6 +58,12 @@ class Recipe:
         model = self.model | groups.pop("model", {})
         changed = {name: replace(getattr(self, name), **new) for name, new in groups.items()}
         return replace(self, model=model, **changed)
+
+    def slowed(self, share: float) -> Self:
+        """With this share of its learning rates."""
+        rate, of_encoder = self.training.learning_rate, self.training.encoder_learning_rate
+        rates = {"learning_rate": rate, "encoder_learning_rate": of_encoder or rate}
+        return self.but(training={name: share * value for name, value in rates.items()})
 
 
 RECIPE_GROUPS = tuple(group.name for group in fields(Recipe))

@@ -1,5 +1,6 @@
 """What each epoch measured, and which epoch was best."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,6 +42,12 @@ class History:
     @property
     def best_validation(self) -> dict[str, float]:
         return self.epochs[self.best_epoch - 1].validation if self.epochs else {}
+
+    @property
+    def latest_gain(self) -> float:
+        """On validation, of the latest epoch over the one before."""
+        scores = [epoch.validation[SELECTION_METRIC] for epoch in self.epochs if epoch.validation]
+        return scores[-1] - scores[-2] if len(scores) > 1 else math.inf
 
     @property
     def epochs_since_best(self) -> int:

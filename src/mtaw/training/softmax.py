@@ -69,8 +69,8 @@ class TargetLogOdds(torch.autograd.Function):
         low_items = items.to(buffer.dtype)
         logits = buffer[: len(items) * len(sessions)].view(len(items), -1)
         torch.mm(low_items, sessions.to(buffer.dtype).T, out=logits)
-        rows = columns[None].clamp(min=0)
-        logits.scatter_(0, rows, logits.gather(0, rows).masked_fill_(columns >= 0, -1e4))
+        places = columns.clamp(min=0), torch.arange(len(columns), device=columns.device)
+        logits[places] = logits[places].masked_fill_(columns >= 0, -1e4)  # no target is a negative
         peaks = logits.new_zeros(()) if bounded else logits.amax(dim=0)
         if not bounded:
             logits.sub_(peaks).clamp_(min=-60)  # the floor keeps out slow denormal numbers

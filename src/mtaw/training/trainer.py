@@ -35,6 +35,8 @@ logger = logging.getLogger(__name__)
 Validate = Callable[[SoftmaxModel], dict[str, float]]
 
 STEPS_BETWEEN_CHECKS = 128  # reading the loss waits for a GPU, and for the other ranks
+# With so many examples the validation curve is smooth, so one epoch without a real gain is enough.
+SMOOTH_EXAMPLES, LEAST_GAIN = 300_000, 0.05
 
 
 class Trainer:
@@ -180,11 +182,16 @@ class Trainer:
 
     def _goes_on(self, history: History, max_seconds: float) -> bool:
         times = [epoch.seconds for epoch in history.epochs]
-        if len(times) >= self.config.epochs or history.epochs_since_best >= self.config.patience:
+        if len(times) >= self.config.epochs or self._has_converged(history):
             return False
         if times and sum(times) + np.mean(times) > max_seconds:
             history.cap = "time"
         return not history.cap
+
+    def _has_converged(self, history: History) -> bool:
+        if self.config.patience is None and len(self.examples) >= SMOOTH_EXAMPLES:
+            return history.latest_gain < LEAST_GAIN
+        return history.epochs_since_best >= (self.config.patience or 2)
 
     def _fingerprint(self, origin: str) -> str:
         """Without the hardware, so that a training may resume on other hardware."""

@@ -36,9 +36,7 @@ def union(stored: Table, given: Table) -> Table:
 
     An event in both is kept once. A repeat within one log, as coarse times can cause, is kept.
     """
-    # Match only by id, item and time, as exports differ. One may also lack fractions of a second.
-    have_fractions = all(len(log.where(f"time % {SECOND} <> 0")) for log in (stored, given))
-    identity = f"{_OWNER}, item, " + ("time" if have_fractions else f"time - time % {SECOND}")
+    identity = f"{_OWNER}, item, {_comparable_time(stored, given)}"
 
     def numbered(history: Table, given_row: str) -> str:
         copy = f"row_number() OVER (PARTITION BY {identity} ORDER BY log_start, log_row)"
@@ -82,11 +80,18 @@ def window_of(history: Table, days: int, config: SessionsConfig) -> tuple[int, i
 def in_history(events: Table, history: Table, salt: str) -> Table:
     """The `row` of each event that is already in the history."""
     hashed = as_history(events, salt)
+    time = _comparable_time(hashed, history)
     ours, theirs = (
-        Table(f"SELECT {_OWNER} AS owner, item, time, log_row FROM {table}")
+        Table(f"SELECT {_OWNER} AS owner, item, {time} AS time, log_row FROM {table}")
         for table in (hashed, history)
     )
     return Table(
         f"""SELECT ours.log_row AS row FROM {ours} AS ours
             SEMI JOIN {theirs} USING (owner, item, time)"""
     )
+
+
+def _comparable_time(*logs: Table) -> str:
+    """As SQL. An export may lack the fractions of a second that another has."""
+    have_fractions = all(len(log.where(f"time % {SECOND} <> 0")) for log in logs)
+    return "time" if have_fractions else f"time - time % {SECOND}"

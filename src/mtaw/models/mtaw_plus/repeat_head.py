@@ -17,6 +17,7 @@ from mtaw.data.examples import Examples
 from mtaw.models.prefixes import Prefixes
 
 NEVER = -1e4  # a log weight whose gradients, unlike those of minus infinity, are numbers
+LEAST_LOG_WEIGHT = -60  # in training; `exp` is slow where it underflows
 # Published splits keep an item if it has 5 clicks in all periods together. A lower count in
 # training would thus reveal that the item is clicked later.
 LEAST_CLICKS = 5
@@ -39,13 +40,14 @@ class Repeats(NamedTuple):
         >>> half_more.log_odds_of(torch.tensor([7]), torch.tensor([0.1]).logit()).sigmoid()
         tensor([0.3000])
         """
-
-        def log_weight(log_odds: Tensor, left_out: Tensor) -> Tensor:
-            own = self.log_weights.masked_fill(left_out, -math.inf)
-            return torch.cat([F.logsigmoid(log_odds)[:, None], own], dim=1).logsumexp(dim=1)
-
+        weights = self.log_weights.clamp(min=LEAST_LOG_WEIGHT).exp()
         is_target = self.items == targets[:, None]
-        return log_weight(in_softmax, ~is_target) - log_weight(-in_softmax, is_target)
+
+        def log_weight(log_odds: Tensor, counted: Tensor) -> Tensor:
+            own = (weights * counted).sum(dim=1) + math.exp(LEAST_LOG_WEIGHT)
+            return torch.logaddexp(F.logsigmoid(log_odds), own.log())
+
+        return log_weight(in_softmax, is_target) - log_weight(-in_softmax, ~is_target)
 
 
 def joined(groups: list[Repeats]) -> Repeats:

@@ -8,6 +8,7 @@ from mtaw.data.examples import Examples
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.models.registry import BASELINES, build_model, contenders
+from mtaw.training.config import Recipe
 from mtaw.training.history import SELECTION_METRIC
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def join_train_and_validation(train: Table, validation: Table, vocabulary: Table
 def refit_models(
     selected: Models,
     histories: ByModel,
+    verdicts: ByModel,
     train: Table,
     examples: Examples,
     vocabulary: Table,
@@ -62,7 +64,8 @@ def refit_models(
         model = selected[name].for_vocabulary(digest)
         data = same_items(model, len(vocabulary.local())), examples, learnt
         checkpoint = checkpoints / f"{name}.safetensors"
-        model = refit(model, *data, recipes[name], history["best_epoch"], checkpoint)
+        recipe = _for_refitting(recipes[name], verdicts)
+        model = refit(model, *data, recipe, history["best_epoch"], checkpoint)
         models[name] = TrainedModel(model, digest)
     return models
 
@@ -71,8 +74,14 @@ def deliver_best(
     models: Models, verdicts: ByModel, recipes: dict[str, Any]
 ) -> tuple["TrainedModel", dict[str, Any]]:
     scores = {name: verdict["validation"] for name, verdict in verdicts.items()}
-    best = max(models, key=lambda name: scores[name][SELECTION_METRIC])
+    best = _best(verdicts)
     notes = [verdict["note"] for verdict in verdicts.values() if "note" in verdict]
+    notes += [
+        f"{name} was behind on validation, so it was continued on those sessions and not "
+        "retrained. That is quicker, and may lower its test figures."
+        for name in verdicts
+        if _for_refitting(recipes[name], verdicts) != recipes[name]
+    ]
     delivery = {"delivered": best, "validation": scores, "notes": notes}
     return models[best], delivery | {"settings": asdict(recipes[best])}
 
@@ -84,3 +93,14 @@ def fit_baselines(examples: Examples, vocabulary: Table) -> list["TrainedModel"]
     for model in models:
         model.fit(examples)
     return [TrainedModel(model, vocabulary_digest(vocabulary)) for model in models]
+
+
+def _best(verdicts: ByModel) -> str:
+    return max(verdicts, key=lambda name: verdicts[name]["validation"][SELECTION_METRIC])
+
+
+def _for_refitting(recipe: Recipe, verdicts: ByModel) -> Recipe:
+    """`auto` spends the time of retraining only on the model that will be delivered."""
+    if recipe.training.refit == "auto" and recipe.name != _best(verdicts):
+        return recipe.but(training={"refit": "continue"})
+    return recipe

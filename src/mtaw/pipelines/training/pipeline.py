@@ -9,13 +9,13 @@ from mtaw.pipelines.training import nodes
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
     learnt = ["learnt_examples", "vocabulary"]
-    selected = ["selected_models", "training_histories"]
+    selected = ["selected_models", "training_histories", "validation_verdicts"]
     return Pipeline(
         [
             Node(
                 nodes.select_models,
                 [*data, "selection_checkpoints", "params:model", "params:recipes"],
-                ["selected_models", "training_histories", "validation_verdicts"],
+                selected,
                 name="choose_epochs_on_validation",
             ),
             Node(

@@ -15,6 +15,7 @@ from mtaw.data.preparation.selection import Selection
 from mtaw.data.preparation.sessions import extract_sessions, is_published, keep_usable_rows
 from mtaw.data.preparation.split import all_for_testing, all_for_training
 from mtaw.data.preparation.steps import choose_steps
+from mtaw.data.schema import EVENT_COLUMNS
 from mtaw.data.table import Table
 from mtaw.data.units import format_date, format_time
 from mtaw.data.vocabulary import in_saved_order, saved_vocabulary
@@ -113,7 +114,8 @@ def select_new_moves(
     test = examples_of("test", clicks, items, split, vocabulary, prefixes)
     return vocabulary, Table(
         f"""SELECT session, position, item_index, is_target AND is_new AS is_target,
-                   if(is_target AND NOT is_new, {Role.EARLY}, role) AS role, item, time, row, is_new
+                   if(is_target AND NOT is_new, {Role.EARLY}, role) AS role, item, row, is_new,
+                   {", ".join(EVENT_COLUMNS)}
             FROM {test} JOIN (SELECT row, is_new FROM {events}) USING (row)"""
     )
 

@@ -138,13 +138,10 @@ class _Parent:
         folder = ModelFolder.open(update.folder)
         known = {item: index for index, item in enumerate(folder.item_ids)}
         indices = [known.get(item, len(known) + n) for n, item in enumerate(item_ids(vocabulary))]
-        recipe = Recipe().but(**folder.manifest["settings"])
-        share, own = update.learning_rate_share, recipe.training
+        recipe = Recipe().but(**folder.manifest["settings"]).slowed(update.learning_rate_share)
         gentle = {
             "epochs": update.epochs,
             "averaged_epochs": 0,  # the newest sessions come last, and an average would dilute them
-            "learning_rate": share * own.learning_rate,
-            "encoder_learning_rate": share * (own.encoder_learning_rate or own.learning_rate),
             **{key: getattr(training, key) for key in ("seed", "device", "precision")},
         }
         return cls(
