@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import yaml
 from kedro.config import OmegaConfigLoader
 from kedro.framework.project import configure_project
 from kedro.framework.session import KedroSession
@@ -30,6 +31,7 @@ from mtaw.evaluation.protocol import train_from_scratch
 from mtaw.inference.stages import scorer_of
 from mtaw.models.prefixes import Prefixes
 from mtaw.models.registry import MODELS, build_model
+from mtaw.pipeline_registry import register_pipelines
 from mtaw.project.model_settings import with_model_settings
 from mtaw.project.overrides import parse_overrides
 from mtaw.project.parameters import parse_parameters
@@ -72,6 +74,9 @@ class Project:
 
     def run(self, *overrides, env=None, **options):
         """Run in this process, and return the catalog as a later reader sees it."""
+        in_full = {n.name.split(".")[1]: n.name for n in register_pipelines()["__default__"].nodes}
+        for key in options.keys() & {"node_names", "from_nodes", "to_nodes"}:
+            options[key] = [in_full.get(name, name) for name in options[key]]
         with self.session(*overrides, env=env) as session:
             session.run(**options)
         return self.catalog(*overrides, env=env)
@@ -79,6 +84,10 @@ class Project:
     def catalog(self, *overrides, env=None):
         with self.session(*overrides, env=env) as session:
             return session.load_context().catalog
+
+    def replace_in_catalog(self, credentials=None, **entries):
+        (self.folder / "conf/local/catalog.yml").write_text(yaml.safe_dump(entries))
+        (self.folder / "conf/local/credentials.yml").write_text(yaml.safe_dump(credentials or {}))
 
     def mtaw(self, *arguments):
         command = [sys.executable, "-m", "mtaw", *arguments]

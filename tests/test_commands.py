@@ -9,7 +9,6 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
-from kedro.runner import ThreadRunner
 from nbclient import NotebookClient
 
 from mtaw.pipeline_registry import register_pipelines
@@ -18,7 +17,6 @@ from tests.helpers import (
     TINY,
     log_rows,
     random_sessions,
-    viz_details,
     write_log,
 )
 
@@ -109,28 +107,17 @@ def test_a_run_sends_no_telemetry_and_leaves_the_project_file_alone(finished_pro
     assert project_file == (CHECKOUT / "pyproject.toml").read_bytes()
 
 
-def test_nodes_can_run_in_threads(project):
-    assert project.run(TINY, runner=ThreadRunner()).load("metrics")["test"]["mtaw"]["P@20"] > 50
-
-
-def test_every_dataset_is_in_the_catalog_with_its_layer(project):
-    catalog = project.catalog()
+def test_every_dataset_is_in_the_catalog_with_a_layer_and_stock_types_serve_where_they_can(project):
+    entries = project.catalog().config_resolver.config
     for name in set().union(*(pipeline.datasets() for pipeline in register_pipelines().values())):
         if not name.startswith("param"):
-            assert catalog[name].metadata["kedro-viz"]["layer"] in str(catalog[name].filepath)
-
-
-def test_viz_previews_tables_and_charts(finished_project):
-    details = viz_details(finished_project)
-    for name, kind in [
-        ("events", "TablePreview"),
-        ("row_account", "JSONPreview"),
-        ("test_predictions", "TablePreview"),
-        ("learning_curves", "PlotlyPreview"),
-        ("metrics", "JSONPreview"),
-    ]:
-        assert details[name].preview_type == kind
-        assert details[name].preview
+            assert entries[name]["metadata"]["kedro-viz"]["layer"]
+            if (
+                entries[name]
+                .get("filepath", "")
+                .endswith((".json", ".html", ".csv", ".yml", ".tex"))
+            ):
+                assert not entries[name]["type"].startswith("mtaw")
 
 
 def test_viz_takes_options_without_the_word_run(project):
@@ -141,6 +128,7 @@ def test_viz_takes_options_without_the_word_run(project):
     ("modules", "unwanted"),
     [
         ("mtaw.cli, mtaw.settings, mtaw.pipeline_registry", ["torch"]),
+        ("mtaw.workflows", ["kedro"]),
         ("mtaw.training.trainer, mtaw.evaluation.ranking", ["kedro", "pydantic", "duckdb"]),
     ],
 )

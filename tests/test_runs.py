@@ -6,13 +6,13 @@ import resource
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from kedro.io import DatasetError
 
 from mtaw.data.examples import Examples
-from mtaw.errors import UserError
 from mtaw.files import atomic_write, file_digest
 from mtaw.project.versions import RunVersions
 from tests.helpers import (
@@ -47,7 +47,9 @@ def test_a_second_run_becomes_a_new_version_and_changes_nothing_of_the_first(pro
     files = {path: file_digest(path) for path in paths if path.is_file()}
     second = project.run(TINY)
     assert {path: file_digest(path) for path in files} == files
-    assert [second["report"].filepath.parent] == project.versions()[1:]
+    assert [Path(second.config_resolver.config["report"]["filepath"]).parent] == project.versions()[
+        1:
+    ]
 
 
 def test_readers_get_the_latest_finished_version_and_cannot_write_to_it(project):
@@ -67,18 +69,14 @@ def test_an_unfinished_run_is_taken_up_only_with_the_same_data_and_settings(proj
         assert len(project.versions()) == versions
 
 
-def test_a_version_that_is_being_written_is_not_taken_up(tmp_path):
-    versions = RunVersions(tmp_path, "name")
-    first, second = versions.open("training", "same", {}), versions.open("training", "same", {})
-    assert first.folder != second.folder
+def test_a_version_is_joined_only_for_nodes_that_no_other_process_is_running(tmp_path):
+    versions, record = RunVersions(tmp_path, "name"), ({"kind": "training"}, {})
+    first = versions.start(["a", "b"], *record)
+    assert not versions.open(first.name, ["c", "b"], *record)
+    assert not versions.delete(first.name)
+    versions.open(first.name, ["c"], *record).close()
     first.close()
-    assert versions.open("training", "same", {}).folder == first.folder
-
-
-def test_part_of_the_pipeline_never_reads_another_versions_files(project):
-    project.run(TINY)
-    with pytest.raises(UserError, match="Run the whole pipeline"):
-        project.run(TINY, "loss.gamma:6", from_nodes=["rank_catalogue"])
+    assert versions.open(first.name, ["b"], *record).folder == first.folder
 
 
 def test_a_killed_run_resumes_and_gives_the_result_of_an_unbroken_one(project):
@@ -104,8 +102,8 @@ from mtaw.project.parameters import parse_parameters
 from mtaw.study.cells import Examples, Recipe, Store, protocol
 examples, recipe = Examples.from_sessions([[0, 1]]), Recipe({"name": "mtaw"})
 trainer = protocol.Trainer.from_recipe(protocol.build_model(recipe.model, 2), examples, recipe)
-print(parse_parameters({}).fingerprint("training"), trainer._fingerprint(""), _fill.__qualname__,
-      Store(None, 2, examples, examples).key(recipe))"""
+print(parse_parameters({}).digests("training")["code"], trainer._fingerprint(""),
+      _fill.__qualname__, Store(None, 2, examples, examples).key(recipe))"""
 
     def keys():
         command, path = [sys.executable, "-c", code], {"PYTHONPATH": str(copy)}

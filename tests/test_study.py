@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import subprocess
 
 import pandas as pd
 import pytest
@@ -74,6 +76,15 @@ def test_it_writes_one_report_and_each_table_as_csv_and_latex(study):
         assert not re.search(r"(?<!\\)[_%]|\bnan\b", latex)
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="this test needs pdflatex")
+def test_the_latex_compiles(study, tmp_path):
+    tables = "".join((study.files / f"{name}.tex").read_text("ascii") for name in TABLES)
+    preamble = r"\documentclass{article}\usepackage{booktabs}"
+    (tmp_path / "all.tex").write_text(rf"{preamble}\begin{{document}}{tables}\end{{document}}")
+    subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True)
+    assert (tmp_path / "all.pdf").stat().st_size > 10_000
+
+
 def test_table_2_has_one_seed_of_each_baseline_and_the_mean_of_three_for_mtaw(study):
     rows = table(study, "table_2_accuracy").set_index("model")
     seeds = dict.fromkeys(ExperimentsConfig().models, 1) | {"mtaw": 3, "mtaw_plus": 3}
@@ -126,7 +137,7 @@ def test_the_sweep_and_the_ablation_change_only_their_own_setting(study):
 
 def test_viz_shows_a_node_for_each_model_and_previews_the_results(study):
     nodes = viz_details(study)
-    assert {f"study_{name}" for name in MODELS} <= nodes.keys()
+    assert {f"study_{name}" for name in (*MODELS, "own_models")} <= nodes.keys()
     for name, kind in [("table_2_accuracy_csv", "TablePreview"), ("gamma_chart", "PlotlyPreview")]:
         assert nodes[name].preview_type == kind
 
@@ -200,17 +211,18 @@ def test_the_papers_figures_stand_beside_ours_on_its_data_alone():
         {
             "model": name,
             "cap": None,
+            "loss": "bpr",
             "test": dict.fromkeys(PAPER_METRICS, 40 + 4 * (name == "mtaw")),
         }
         for name in published["accuracy"]
     ]
-    accuracy = tables.accuracy({"published": published, "comparison": cells})
+    accuracy = tables.accuracy({"subject": "mtaw", "published": published, "comparison": cells})
     tests = pd.DataFrame(
         {"metric": PAPER_METRICS, "lead": [4, 4, 4, -1], "adjusted_p": [0, 1, 0, 0]}
     )
     *_, mtaw, improvement, _ = (
-        list(r.values()) for r in typesetting.accuracy(accuracy, tests).rows
+        list(r.values()) for r in typesetting.accuracy(accuracy, tests, "mtaw").rows
     )
-    assert mtaw[1:] == ["44.00† (31.67)", "44.00 (18.90)", "44.00† (37.17)", "44.00 (19.14)"]
+    assert mtaw[1:] == ["bpr", "44.00† (31.67)", "44.00 (18.90)", "44.00† (37.17)", "44.00 (19.14)"]
     # The paper's own improvement row, which checks our copy of its table.
-    assert improvement[1:] == [f"10.00 ({gain})" for gain in (13.03, 25.33, 11.22, 24.12)]
+    assert improvement[2:] == [f"10.00 ({gain})" for gain in (13.03, 25.33, 11.22, 24.12)]

@@ -1,27 +1,31 @@
-# ${globals:run} is "<run.name>/<version>": a pipeline run's own version or, for notebooks and
-# `kedro viz`, that of the model in use. ${globals:recommend}, ${globals:experiments} and
-# ${globals:tuning} are the same for those pipelines. See docs/runs.md.
+# Any entry may be replaced, here or in conf/local/catalog.yml; docs/runs.md has examples.
+#
+# ${globals:run} is "<run.name>/<version>": in a run its own version, and in notebooks and
+# `kedro viz` that of the model in use. ${globals:recommend}, ${globals:experiments} and
+# ${globals:tuning} are the same for those pipelines. A path without them is used as it stands.
+#
+# The types under mtaw.datasets are for what kedro-datasets lacks: a TableDataset is Parquet that
+# is queried without being loaded, and a FolderDataset loads as its path.
 
-_json: &json
-  type: json.JSONDataset
-  save_args: {indent: 2, allow_nan: false}
-
-_text: &text
-  type: text.TextDataset
-  fs_args:
-    open_args_load: {encoding: utf-8}
-    open_args_save: {encoding: utf-8}
+_utf_8: &utf_8
+  open_args_load: {encoding: utf-8}
+  open_args_save: {encoding: utf-8}
 
 # Ingestion
 
-raw_data:
+# Replace it with any dataset that loads a table, such as pandas.SQLTableDataset. As it stands, and
+# whenever the parameter data.path is given, the log is what the `data.` parameters name.
+raw_log:
+  type: mtaw.datasets.LogDataset
+  metadata: {kedro-viz: {layer: raw}}
+
+raw_data: # for downloaded and simulated logs
   type: mtaw.datasets.FolderDataset
   filepath: data/01_raw
   metadata: {kedro-viz: {layer: raw}}
 
 click_source:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/01_raw/${globals:run}/click_source.json
   metadata: {kedro-viz: {layer: raw}}
 
@@ -31,8 +35,7 @@ events:
   metadata: {kedro-viz: {layer: intermediate}}
 
 removed_in_reading:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/02_intermediate/${globals:run}/removed_in_reading.json
   metadata: {kedro-viz: {layer: intermediate}}
 
@@ -49,8 +52,7 @@ items:
   metadata: {kedro-viz: {layer: primary}}
 
 removed_in_extraction:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/03_primary/${globals:run}/removed_in_extraction.json
   metadata: {kedro-viz: {layer: primary}}
 
@@ -60,20 +62,19 @@ split:
   metadata: {kedro-viz: {layer: primary}}
 
 removed_in_filtering:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/03_primary/${globals:run}/removed_in_filtering.json
   metadata: {kedro-viz: {layer: primary}}
 
 vocabulary:
   type: mtaw.datasets.TableDataset
   filepath: data/04_feature/${globals:run}/vocabulary.parquet
-  metadata: {kedro-viz: {layer: feature}}
+  metadata: {kedro-viz: {layer: primary}}
 
 row_account:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/08_reporting/${globals:run}/row_account.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: reporting}}
 
 # Prefix augmentation
@@ -96,13 +97,12 @@ test_examples:
 # Training. A finished run deletes its checkpoints.
 
 selection_checkpoints:
-  type: mtaw.datasets.CheckpointDataset
+  type: mtaw.datasets.FolderDataset
   filepath: data/06_models/${globals:run}/selection_checkpoints
   metadata: {kedro-viz: {layer: models}}
 
 training_histories:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/06_models/${globals:run}/training_histories.json
   metadata: {kedro-viz: {layer: models}}
 
@@ -112,18 +112,17 @@ selected_models:
   metadata: {kedro-viz: {layer: models}}
 
 validation_verdicts:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/06_models/${globals:run}/validation_verdicts.json
   metadata: {kedro-viz: {layer: models}}
 
 learnt_examples:
   type: mtaw.datasets.ExamplesDataset
   filepath: data/05_model_input/${globals:run}/learnt_examples.safetensors
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: models}}
 
 final_checkpoints:
-  type: mtaw.datasets.CheckpointDataset
+  type: mtaw.datasets.FolderDataset
   filepath: data/06_models/${globals:run}/final_checkpoints
   metadata: {kedro-viz: {layer: models}}
 
@@ -133,8 +132,7 @@ models:
   metadata: {kedro-viz: {layer: models}}
 
 delivery:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/06_models/${globals:run}/delivery.json
   metadata: {kedro-viz: {layer: models}}
 
@@ -156,20 +154,17 @@ recent_items_model:
 # Evaluation
 
 data_summary:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/05_model_input/${globals:run}/data_summary.json
   metadata: {kedro-viz: {layer: model_input}}
 
 test_by_target:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/07_model_output/${globals:run}/test_by_target.json
   metadata: {kedro-viz: {layer: model_output}}
 
 test_results:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/07_model_output/${globals:run}/test_results.json
   metadata: {kedro-viz: {layer: model_output}}
 
@@ -179,26 +174,24 @@ test_predictions:
   metadata: {kedro-viz: {layer: reporting}}
 
 metrics:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/08_reporting/${globals:run}/metrics.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: reporting}}
 
 model_comparison:
-  type: mtaw.datasets.StandardDataset
-  dataset: plotly.JSONDataset
+  type: plotly.JSONDataset
   filepath: data/08_reporting/${globals:run}/model_comparison.json
   metadata: {kedro-viz: {layer: reporting}}
 
 learning_curves:
-  type: mtaw.datasets.StandardDataset
-  dataset: plotly.JSONDataset
+  type: plotly.JSONDataset
   filepath: data/08_reporting/${globals:run}/learning_curves.json
   metadata: {kedro-viz: {layer: reporting}}
 
 report:
-  type: mtaw.datasets.StandardDataset
-  dataset: *text
+  type: text.TextDataset
+  fs_args: *utf_8
   filepath: data/08_reporting/${globals:run}/report.html
   metadata: {kedro-viz: {layer: reporting}}
 
@@ -207,27 +200,27 @@ report:
 delivered_vocabulary:
   type: mtaw.datasets.TableDataset
   filepath: data/04_feature/${globals:run}/delivered_vocabulary.parquet
-  metadata: {kedro-viz: {layer: feature}}
+  metadata: {kedro-viz: {layer: delivery}}
 
 delivered_examples:
   type: mtaw.datasets.ExamplesDataset
   filepath: data/05_model_input/${globals:run}/delivered_examples.safetensors
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: delivery}}
 
 delivery_checkpoints:
-  type: mtaw.datasets.CheckpointDataset
+  type: mtaw.datasets.FolderDataset
   filepath: data/06_models/${globals:run}/delivery_checkpoints
-  metadata: {kedro-viz: {layer: models}}
+  metadata: {kedro-viz: {layer: delivery}}
 
 delivered_model:
   type: mtaw.datasets.ModelDataset
   filepath: data/06_models/${globals:run}/delivered_model.safetensors
-  metadata: {kedro-viz: {layer: models}}
+  metadata: {kedro-viz: {layer: delivery}}
 
 recommender:
   type: mtaw.datasets.RecommenderDataset
   filepath: data/06_models/${globals:run}/recommender
-  metadata: {kedro-viz: {layer: models}}
+  metadata: {kedro-viz: {layer: delivery}}
 
 # Updates, and evaluations of a saved model
 
@@ -237,31 +230,27 @@ merged_events:
   metadata: {kedro-viz: {layer: intermediate}}
 
 merge:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/02_intermediate/${globals:run}/merge.json
   metadata: {kedro-viz: {layer: intermediate}}
 
 saved_vocabulary:
   type: mtaw.datasets.TableDataset
   filepath: data/04_feature/${globals:run}/saved_vocabulary.parquet
-  metadata: {kedro-viz: {layer: feature}}
+  metadata: {kedro-viz: {layer: primary}}
 
 data_checks:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/07_model_output/${globals:run}/data_checks.json
-  metadata: {kedro-viz: {layer: model_output}}
+  metadata: {kedro-viz: {layer: models}}
 
 trial_checks:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/07_model_output/${globals:run}/trial_checks.json
-  metadata: {kedro-viz: {layer: model_output}}
+  metadata: {kedro-viz: {layer: models}}
 
 running_figure:
-  type: mtaw.datasets.StandardDataset
-  dataset: plotly.JSONDataset
+  type: plotly.JSONDataset
   filepath: data/08_reporting/${globals:run}/running_figure.json
   metadata: {kedro-viz: {layer: reporting}}
 
@@ -273,7 +262,7 @@ recommendations:
   metadata: {kedro-viz: {layer: model_output}}
 
 recommendations_summary:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/08_reporting/${globals:recommend}/recommendations_summary.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: reporting}}

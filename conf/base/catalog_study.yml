@@ -1,30 +1,23 @@
 # The experiments and tuning pipelines.
 
-_json: &json
-  type: json.JSONDataset
-  save_args: {indent: 2, allow_nan: false}
-
-_text: &text
-  type: text.TextDataset
-  fs_args:
-    open_args_load: {encoding: utf-8}
-    open_args_save: {encoding: utf-8}
+_utf_8: &utf_8
+  open_args_load: {encoding: utf-8}
+  open_args_save: {encoding: utf-8}
 
 cell_store: # shared by all runs; deleting it loses only the means to skip finished work
   type: mtaw.datasets.FolderDataset
   filepath: data/06_models/.cells
-  metadata: {kedro-viz: {layer: models}}
+  metadata: {kedro-viz: {layer: model_input}}
 
 "{name}_cells":
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/07_model_output/${globals:experiments}/{name}_cells.json
   metadata: {kedro-viz: {layer: model_output}}
 
 study_results:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/08_reporting/${globals:experiments}/results.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: reporting}}
 
 study_predictions:
@@ -33,45 +26,41 @@ study_predictions:
   metadata: {kedro-viz: {layer: reporting}}
 
 study_metrics:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/08_reporting/${globals:experiments}/metrics.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: reporting}}
 
 "{name}_csv":
-  type: mtaw.datasets.StandardDataset
-  dataset:
-    type: pandas.CSVDataset
-    save_args: {index: false}
+  type: pandas.CSVDataset
+  save_args: {index: false}
   filepath: data/08_reporting/${globals:experiments}/{name}.csv
   metadata: {kedro-viz: {layer: reporting}}
 
 "{name}_latex":
-  type: mtaw.datasets.StandardDataset
-  dataset: *text
+  type: text.TextDataset
+  fs_args: *utf_8
   filepath: data/08_reporting/${globals:experiments}/{name}.tex
   metadata: {kedro-viz: {layer: reporting}}
 
 "{name}_chart":
-  type: mtaw.datasets.StandardDataset
-  dataset: plotly.JSONDataset
+  type: plotly.JSONDataset
   filepath: data/08_reporting/${globals:experiments}/{name}_chart.json
   metadata: {kedro-viz: {layer: reporting}}
 
 study_report:
-  type: mtaw.datasets.StandardDataset
-  dataset: *text
+  type: text.TextDataset
+  fs_args: *utf_8
   filepath: data/08_reporting/${globals:experiments}/report.html
   metadata: {kedro-viz: {layer: reporting}}
 
 tuning_trials:
-  type: mtaw.datasets.StandardDataset
-  dataset: *json
+  type: json.JSONDataset
   filepath: data/08_reporting/${globals:tuning}/trials.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: reporting}}
 
 tuned_parameters:
-  type: mtaw.datasets.StandardDataset
-  dataset: yaml.YAMLDataset
+  type: yaml.YAMLDataset
   filepath: data/08_reporting/${globals:tuning}/parameters.yml
   metadata: {kedro-viz: {layer: reporting}}

@@ -86,6 +86,7 @@ update:
   learning_rate_share: 0.5
 
 experiments:
+  subject: null # the model that is tested against the others; null is mtaw
   models: [mtaw, mtaw_plus, fpmc, gru4rec, narm, stamp, sasrec, nextitnet, sr_gnn, gc_san, gce_gnn,
            s2_dhcn, item_knn, sequential_rules, vsknn, popular, recent_items]
   seeds: [0, 1, 2]

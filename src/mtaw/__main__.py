@@ -12,14 +12,11 @@ from typing import Any
 import click
 
 from mtaw import __version__
+from mtaw.config import CONF
 from mtaw.errors import UserError
 from mtaw.project.listing import list_models
 from mtaw.project.registry import FOLDER, MODELS_LAYER, ModelRegistry
 from mtaw.project.versions import NAME_PATTERN
-
-PACKAGE = Path(__file__).parent
-# A wheel holds a copy; an editable install has the checkout's own.
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

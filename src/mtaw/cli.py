@@ -15,12 +15,13 @@ from kedro.framework.cli.project import run as kedro_run
 from kedro.framework.cli.utils import CONTEXT_SETTINGS
 from kedro.framework.project import pipelines as registered_pipelines
 from kedro.framework.project import settings
+from kedro.io import DatasetError
 from kedro.pipeline import Pipeline
 
 from mtaw.credentials import scrubbed
 from mtaw.errors import UserError, full_disk, is_interrupt
+from mtaw.project.kinds import kind_of_run
 from mtaw.project.overrides import parse_overrides, with_file, with_ids_as_written
-from mtaw.project.versions import kind_of_run
 
 RESUMES = "The same command resumes this run."
 
@@ -113,10 +114,10 @@ def _run(context: click.Context, names: list[str], options: dict[str, Any]) -> N
         cause: BaseException | None = error
         while cause and not isinstance(cause, UserError | OSError | yaml.YAMLError):
             cause = cause.__cause__  # Kedro wraps what a dataset raises
-        if cause is None:
+        if cause is None and not isinstance(error, DatasetError):
             raise
         raise click.ClickException(
-            scrubbed(str(error if isinstance(cause, yaml.YAMLError) else cause))
+            scrubbed(str(error if isinstance(cause, yaml.YAMLError | None) else cause))
         ) from None
 
 
@@ -128,9 +129,15 @@ def _require_known(kind: str, names: list[str], known: list[str]) -> None:
 
 def _require_nodes(pipeline_names: list[str], options: dict[str, Any]) -> None:
     chosen = Pipeline([registered_pipelines[name] for name in pipeline_names or ["__default__"]])
+    in_full = {node.name.rpartition(".")[2]: node.name for node in chosen.nodes}
+    for selector in ("node_names", "from_nodes", "to_nodes"):  # the namespace may be left out
+        options[selector] = [in_full.get(name, name) for name in options[selector]]
     selectors = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs")
     try:
-        chosen.filter(**{selector: options[selector] for selector in selectors})
+        chosen.filter(
+            **{selector: options[selector] for selector in selectors},
+            node_namespaces=options["namespaces"],
+        )
     except ValueError as error:
         raise UserError(str(error)) from error
 

@@ -5,9 +5,14 @@ Settings are standard dataclasses, so that the core runs where pydantic is not i
 """
 
 from dataclasses import field
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+PACKAGE = Path(__file__).parent
+# A wheel holds a copy; an editable install has the checkout's own.
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
 
 
 def limited(default: T, **limits: Any) -> T:

@@ -5,11 +5,13 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from mtaw.errors import UserError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,7 +29,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".partial-{uuid.uuid4().hex}-{path.name}")
     try:
         yield scratch
-        for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
+        for file in filter(Path.is_file, scratch.rglob("*")) if scratch.is_dir() else [scratch]:
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         replaced = scratch.with_name(f".replaced{scratch.name}")
@@ -40,8 +42,17 @@ def atomic_write(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
+def require_replaceable(path: Path, own_files: Iterable[str] = ()) -> None:
+    """A folder may be replaced only if each of its files matches one of these patterns."""
+    for file in sorted(path.iterdir()) if path.is_dir() else ():
+        if not any(map(file.match, own_files)):
+            raise UserError(
+                f"{path} is a folder with other files, such as {file.name}. Name a new one."
+            )
+
+
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ Reading a folder, and scoring with its export, import no torch.
 """
 
 import json
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,11 +14,14 @@ import numpy as np
 from mtaw.arrays import Arrays, read_arrays, write_arrays
 from mtaw.artifacts.manifest import GRAPHS, HISTORY, ITEMS, WEIGHTS, read_manifest, write_manifest
 from mtaw.files import digest
+from mtaw.plugins import is_plugin
 
 if TYPE_CHECKING:
     from mtaw.data.table import Table
     from mtaw.inference.scorer import Scorer
     from mtaw.models.base import Model
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class ModelFolder:
         from mtaw.inference.stages import scorer_of
 
         model = self.load_model()
-        if model.is_exportable:
+        if model.is_exportable and self.manifest["format_version"] == 1:
             return exported_scorer(*_with_export(model, self.item_ids))
         return scorer_of(model)
 
@@ -94,6 +98,14 @@ def _with_export(
     from mtaw.artifacts.trained_model import TrainedModel
     from mtaw.inference.export import export_stages
 
-    graphs, weight_names = export_stages(model) if model.is_exportable else ({}, {})
+    try:
+        graphs, weight_names = export_stages(model) if model.is_exportable else ({}, {})
+    except Exception as error:
+        if not is_plugin(model.config.name):
+            raise
+        logger.warning(
+            "%s is served by PyTorch, as its export failed: %.200s", model.config.name, error
+        )
+        graphs, weight_names = {}, {}
     weights, description = TrainedModel(model, digest(item_ids)).contents()
     return graphs, weights, description | {"export": weight_names}

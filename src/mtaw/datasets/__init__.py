@@ -1,22 +1,18 @@
-"""The Kedro datasets that this project adds."""
+"""The datasets that kedro-datasets lacks."""
 
-from mtaw.datasets.checkpoint import CheckpointDataset
 from mtaw.datasets.folder import FolderDataset
+from mtaw.datasets.log import LogDataset
 from mtaw.datasets.model import ExamplesDataset, ModelDataset, ModelsDataset
 from mtaw.datasets.recommender import FileDataset, RecommenderDataset
-from mtaw.datasets.run import RunDataset
-from mtaw.datasets.standard import StandardDataset
 from mtaw.datasets.table import TableDataset
 
 __all__ = [
-    "CheckpointDataset",
     "ExamplesDataset",
     "FileDataset",
     "FolderDataset",
+    "LogDataset",
     "ModelDataset",
     "ModelsDataset",
     "RecommenderDataset",
-    "RunDataset",
-    "StandardDataset",
     "TableDataset",
 ]

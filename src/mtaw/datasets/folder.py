@@ -1,16 +1,18 @@
-"""A folder that all runs share."""
+"""A folder that nodes write to while they run, such as that of the checkpoints."""
 
 from pathlib import Path
 from typing import Any, NoReturn
 
 from kedro.io import AbstractDataset, DatasetError
 
+from mtaw.datasets.local import local_path
+
 
 class FolderDataset(AbstractDataset):
     """Loads as its path."""
 
     def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
-        self.filepath = Path(filepath)
+        self.filepath = local_path(filepath, self)
         self.metadata = metadata
 
     def load(self) -> Path:

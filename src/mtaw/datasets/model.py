@@ -2,16 +2,18 @@
 
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from mtaw.arrays import read_arrays, write_arrays
 from mtaw.data.examples import Examples
-from mtaw.datasets.run import RunDataset
+from mtaw.datasets.local import LocalDataset
+from mtaw.models.registry import file_name
 
 if TYPE_CHECKING:
     from mtaw.artifacts.trained_model import TrainedModel
 
 
-class ModelDataset(RunDataset):
+class ModelDataset(LocalDataset):
     def read(self, path: Path) -> "TrainedModel":
         from mtaw.artifacts.trained_model import TrainedModel
 
@@ -21,22 +23,24 @@ class ModelDataset(RunDataset):
         data.save(path)
 
 
-class ModelsDataset(RunDataset):
+class ModelsDataset(LocalDataset):
     """Models by name, in a folder."""
+
+    own_files = ("*.safetensors",)
 
     def read(self, path: Path) -> dict[str, "TrainedModel"]:
         from mtaw.artifacts.trained_model import TrainedModel
 
         files = sorted(path.glob("*.safetensors"), key=lambda file: file.stem)
-        return {file.stem: TrainedModel.load(file) for file in files}
+        return {unquote(file.stem): TrainedModel.load(file) for file in files}
 
     def write(self, path: Path, data: dict[str, "TrainedModel"]) -> None:
         path.mkdir()
         for name, model in data.items():
-            model.save(path / f"{name}.safetensors")
+            model.save(path / file_name(name))
 
 
-class ExamplesDataset(RunDataset):
+class ExamplesDataset(LocalDataset):
     def read(self, path: Path) -> Examples:
         return Examples.from_arrays(read_arrays(path)[0])
 

@@ -4,11 +4,14 @@ import shutil
 from pathlib import Path
 
 from mtaw.artifacts.folder import NewFolder
-from mtaw.datasets.run import RunDataset
+from mtaw.artifacts.manifest import FILES, MANIFEST
+from mtaw.datasets.local import LocalDataset
 from mtaw.serving.recommender import Recommender
 
 
-class RecommenderDataset(RunDataset):
+class RecommenderDataset(LocalDataset):
+    own_files = (MANIFEST, *FILES)
+
     def read(self, path: Path) -> Recommender:
         return Recommender.load(path)
 
@@ -16,7 +19,7 @@ class RecommenderDataset(RunDataset):
         data.save(path)
 
 
-class FileDataset(RunDataset):
+class FileDataset(LocalDataset):
     """Takes over a file that its node streamed to a scratch path, and loads as its own path."""
 
     def read(self, path: Path) -> Path:

@@ -2,14 +2,17 @@
 
 import json
 from pathlib import Path
-
-from kedro_datasets._typing import TablePreview
+from typing import NewType
 
 from mtaw.data.table import Table
-from mtaw.datasets.run import RunDataset
+from mtaw.datasets.local import LocalDataset
+
+TablePreview = NewType("TablePreview", dict)  # `kedro viz` picks a view by the name of this type
 
 
-class TableDataset(RunDataset):
+class TableDataset(LocalDataset):
+    own_files = ("part*.parquet", "_SUCCESS", ".*.crc")
+
     def read(self, path: Path) -> Table:
         return Table.read(path)
 

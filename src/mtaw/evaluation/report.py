@@ -1,6 +1,5 @@
 """A run's result, as one self-contained page and as a few lines for the terminal."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -33,7 +32,7 @@ def console_table(metrics: dict[str, Any], title: str) -> str:
     return f"\n{title} (%) on {data['source']}\n{sizes}\n\n{table if metrics['test'] else ''}\n"
 
 
-def console_summary(metrics: dict[str, Any], report: Path) -> str:
+def console_summary(metrics: dict[str, Any], report: object) -> str:
     lines = [
         console_table(metrics, "Running figures" if metrics["is_update"] else "Test results"),
         *metrics["notes"],
@@ -43,7 +42,7 @@ def console_summary(metrics: dict[str, Any], report: Path) -> str:
     if (training := metrics["training"].get(metrics["delivered"])) and training["converged"]:
         lines.append(training["text"])
     cautions = [f"Caution: {caution}" for caution in metrics["cautions"]]
-    return "\n".join([*lines, *cautions, f"Report: {report}"])
+    return "\n".join([*lines, *cautions, *([f"Report: {report}"] if report else [])])
 
 
 def chart_html(figure: go.Figure) -> str:

@@ -14,7 +14,7 @@ WEIGHT_PREFIX = "model."
 SCORES_PER_BATCH = 2**23
 LEAST_ITEMS_FOR_TWO_THREADS = 15_000  # with fewer, waking the second costs more than it saves
 
-onnxruntime.disable_telemetry_events()
+onnxruntime.disable_telemetry_events()  # in case it was imported before mtaw
 
 
 class ExportedStage:

@@ -1,7 +1,9 @@
 """The models by name. A model's file, and torch, are imported only when its class is asked for."""
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from mtaw.plugins import load_class
 
 if TYPE_CHECKING:
     from mtaw.models.base import Model
@@ -36,7 +38,18 @@ def contenders(name: str) -> tuple[str, ...]:
 
 
 def model_class(name: str) -> type["Model"]:
-    return resolve_name(f"mtaw.models.{MODELS[name]}")
+    from mtaw.models.base import Model
+
+    path = f"mtaw.models.{MODELS[name]}" if name in MODELS else name
+    return load_class(path, Model)  # type: ignore[type-abstract]
+
+
+def file_name(name: str) -> str:
+    """
+    >>> file_name("my.module:Model")
+    'my.module%3AModel.safetensors'
+    """
+    return f"{quote(name, safe='')}.safetensors"
 
 
 def build_model(settings: dict[str, Any], item_count: int, seed: int = 0) -> "Model":
@@ -44,9 +57,8 @@ def build_model(settings: dict[str, Any], item_count: int, seed: int = 0) -> "Mo
 
     `settings` are its `name`, and any fields of its class's `Config`.
     """
-    import torch
+    from mtaw.randomness import seeded
 
     model = model_class(settings["name"])
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return model(model.Config(**settings), item_count)

@@ -1,1 +1,1 @@
-"""Thin Kedro nodes over the core. A node imports torch only when it runs."""
+"""Each folder has a `pipeline.py`, and its nodes. Those import no Kedro, for `mtaw.train`."""

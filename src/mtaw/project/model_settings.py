@@ -1,4 +1,4 @@
-"""Check `model.` settings against the models that read them.
+"""Check the `model.` and `loss.` settings against the models and losses that read them.
 
 Each model declares its settings in its own file, so this imports torch. The rest of the parameters
 are checked without it.
@@ -15,10 +15,15 @@ from mtaw.errors import UserError
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.registry import MODELS, contenders, model_class
 from mtaw.project.parameters import Parameters, explaining, unknown_key
+from mtaw.training.config import LossConfig
+from mtaw.training.objectives import objective_class
 
 
 def settings_of(name: str) -> list[str]:
-    return [setting.name for setting in fields(model_class(name).Config)]
+    config = model_class(name).Config
+    if "__dataclass_fields__" not in vars(config):
+        raise UserError(f"The Config of {name} needs the decorator @dataclass(frozen=True).")
+    return [setting.name for setting in fields(config)]
 
 
 def with_model_settings(parameters: Parameters, chosen: Collection[str]) -> Parameters:
@@ -35,7 +40,9 @@ def with_model_settings(parameters: Parameters, chosen: Collection[str]) -> Para
     for name, recipe in parameters.recipes.items():
         own = _typed(f"recipes.{name}.model", name, migrate_settings(recipe.model))
         read = {key: value for key, value in given.items() if key in own}
-        recipes[name] = replace(recipe, model=_typed("model", name, own | read))
+        recipes[name] = replace(
+            recipe, model=_typed("model", name, own | read), loss=_typed_loss(recipe.loss)
+        )
     spaces = {
         name: space | {"model": _typed_choices(name, space["model"])} if "model" in space else space
         for name, space in parameters.tuning.spaces.items()
@@ -44,6 +51,7 @@ def with_model_settings(parameters: Parameters, chosen: Collection[str]) -> Para
     return replace(
         parameters,
         model=recipes[contenders(name)[0]].model | {"name": name},
+        loss=recipes[contenders(name)[0]].loss,
         recipes=recipes,
         tuning=replace(parameters.tuning, spaces=spaces),
     )
@@ -54,6 +62,20 @@ def _typed(group: str, name: str, settings: dict[str, Any]) -> dict[str, Any]:
         _require_read(group, key, [name])
     with explaining(f"{group}."):
         return asdict(TypeAdapter(model_class(name).Config).validate_python(settings))
+
+
+def _typed_loss(loss: LossConfig) -> LossConfig:
+    objective = objective_class(loss.name)
+    settings = [setting.name for setting in fields(objective)]
+    for key in loss.own.keys() - settings:
+        own = [name for name in settings if name not in vars(loss)]
+        has = f" The loss {loss.name} also has {', '.join(own)}." if own else ""
+        raise UserError(unknown_key(f"loss.{key}") + has)
+    with explaining("loss."):
+        typed = TypeAdapter(objective).validate_python(loss.values_of(settings))
+    return replace(
+        loss, own={key: getattr(typed, key) for key in settings if key not in vars(loss)}
+    )
 
 
 def _typed_choices(name: str, choices: dict[str, Any]) -> dict[str, Any]:

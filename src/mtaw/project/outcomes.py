@@ -4,47 +4,52 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kedro.io import DataCatalog
-
-from mtaw.project.versions import FINAL_DATASETS
+from mtaw.project.kinds import KINDS
+from mtaw.project.outputs import RunOutput
 
 
 class Outcome(NamedTuple):
     summary: str
     metrics: dict[str, dict[str, float]]
-    file: Path
+    files: list[Path]
     failures: Sequence[str] = ()
     changes_nothing: bool = False
 
 
-def outcome_of(kind: str, catalog: DataCatalog, paths: dict[str, Path]) -> Outcome:
-    """Summarise a run. pandas and plotly load lazily, so that parameter errors appear quickly."""
-    final = paths[FINAL_DATASETS[kind]]
+def outcome_of(kind: str, outputs: dict[str, RunOutput], latest: Path) -> Outcome:
+    """It imports lazily, so that a rejected parameter waits for neither pandas nor plotly."""
+    result = outputs[KINDS[kind].result]
+    shown = outputs.get("report", result)
+    files = [Path(shown.location)] if Path(shown.location).is_file() else []
     if kind == "recommend":
-        return Outcome(_batch_summary(catalog.load(FINAL_DATASETS[kind]), paths), {}, final)
+        summary = _batch_summary(outputs["recommendations_summary"].load())
+        return Outcome(f"{summary}\nRecommendations: {result.location}", {}, [])
     if kind == "tuning":
         from mtaw.study import tuning
 
-        trials = catalog.load("tuning_trials")
-        summary = f"{tuning.console_summary(trials)}\n\nTo use the best, add: --params-file {final}"
-        return Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]}, final)
+        trials = outputs["tuning_trials"].load()
+        summary = tuning.console_summary(trials)
+        summary += f"\n\nTo use the best, add: --params-file {result.location}"
+        return Outcome(summary, {"validation": tuning.best_trial(trials)["validation"]}, files)
     from mtaw.evaluation.report import console_summary, console_table
 
     if kind == "experiments":
-        metrics = catalog.load("study_metrics")
-        summary = f"{console_table(metrics, 'Test results of the first seed')}\nReport: {final}"
-        return Outcome(summary, metrics["test"], final, metrics["failures"])
-    metrics = catalog.load("metrics")
+        metrics = outputs["study_metrics"].load()
+        table = console_table(metrics, "Test results of the first seed")
+        summary = f"{table}\nReport: {result.location}"
+        return Outcome(summary, metrics["test"], files, metrics["failures"])
+    metrics = outputs["metrics"].load()
     if kind == "update" and not metrics["data"]["new_events"]:
         summary = "\nThe log has nothing new for the model, so nothing was changed."
-        return Outcome(summary, {}, final, changes_nothing=True)
-    summary = console_summary(metrics, paths["report"])
-    if kind != "evaluate":
-        summary += f"\nIn use as: {paths['latest']}\nModel folder: {final}"
-    return Outcome(summary, metrics["test"], paths["report"])
+        return Outcome(summary, {}, [], changes_nothing=True)
+    summary = console_summary(metrics, shown.location)
+    if KINDS[kind].delivers:
+        folder = result.location if Path(result.location).is_dir() else result.path
+        summary += f"\nIn use as: {latest}\nModel folder: {folder}"
+    return Outcome(summary, metrics["test"], files)
 
 
-def _batch_summary(summary: dict[str, Any], paths: dict[str, Path]) -> str:
+def _batch_summary(summary: dict[str, Any]) -> str:
     lines = [
         f"\n{summary['model']} made lists for {summary['sessions']:,} sessions. "
         f"{summary['with_unknown_items']:,} had unknown items, which were skipped; "
@@ -52,4 +57,4 @@ def _batch_summary(summary: dict[str, Any], paths: dict[str, Path]) -> str:
     ]
     if unknown := summary["unknown_in_lists"]:
         lines.append(f"Unknown ids to allow or block: {len(unknown):,}, such as {unknown[:3]}.")
-    return "\n".join([*lines, f"Recommendations: {paths['recommendations']}"])
+    return "\n".join(lines)

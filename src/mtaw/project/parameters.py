@@ -13,15 +13,16 @@ from mtaw.artifacts.manifest import read_manifest
 from mtaw.config import limited
 from mtaw.credentials import scrubbed, without_credentials
 from mtaw.data.config import DataConfig, EngineConfig, PrefixesConfig, SessionsConfig
-from mtaw.data.reading.source import source_digest
 from mtaw.errors import UserError
 from mtaw.files import code_digest, digest
 from mtaw.models.registry import AUTO, MODELS, contenders, model_class
+from mtaw.plugins import is_plugin, plugin_digest
+from mtaw.project.kinds import KINDS
 from mtaw.project.tracking import MlflowConfig
-from mtaw.project.versions import NAME_PATTERN, USING_KINDS
+from mtaw.project.versions import NAME_PATTERN
 from mtaw.serving.config import EvaluateConfig, RecommendConfig, UpdateConfig
 from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
-from mtaw.training.config import RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
+from mtaw.training.config import LOSSES, RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
 
 
 @dataclass(frozen=True)
@@ -51,41 +52,48 @@ class Parameters:
 
     def for_the_record(self, kind: str = "training") -> dict[str, Any]:
         """What this kind of run reads, without what may hold a password."""
-        settings = asdict(self)
-        for key in ("path", "test_path"):
-            settings["data"][key] = (path := settings["data"][key]) and without_credentials(path)
-        if download := settings["data"]["download"]:
-            download["url"] = without_credentials(download["url"])
-        del settings["engine"]["spark"]
+        settings = self._without_secrets()
         recipes, spaces = settings["recipes"], settings["tuning"]["spaces"]
         first, *others = contenders(self.model["name"])
         shown = self.experiments.models if kind == "experiments" else others
         settings["recipes"] = {name: recipes[name] for name in shown}
         settings["tuning"]["spaces"] = {first: spaces.get(first, {})}
-        read = {
-            "training": ("prefixes", *RECIPE_GROUPS, "recipes"),
-            "update": ("prefixes", "update"),
-            "evaluate": ("prefixes", "evaluate"),
-            "recommend": ("recommend",),
-            "experiments": ("prefixes", "recipes", "experiments"),
-            "tuning": ("prefixes", *RECIPE_GROUPS, "tuning"),
-        }[kind]
-        record = {key: settings[key] for key in ("run", "data", "sessions", "engine", *read)}
+        groups = "run", "data", "sessions", "engine", *KINDS[kind].parameters
+        record = {group: settings[group] for group in groups}
         return record | {"training": {"seed": self.training.seed}} if kind == "update" else record
 
-    def fingerprint(self, kind: str) -> str:
-        """Equal for two runs only if they have the same kind, code, data and settings."""
+    def for_viewing(self, mark: str) -> dict[str, Any]:
+        """As plain values, each group marked as not being those of a run."""
+        note = {"(defaults)": mark}
+        return {group: note | values for group, values in self._without_secrets().items()}
+
+    def digests(self, kind: str) -> dict[str, str]:
+        """Of the code, and of each group of settings that may change this kind of run's files."""
         settings = self.for_the_record(kind)
         del settings["data"]["path"], settings["data"]["test_path"]  # the content counts
         del settings["engine"]  # all give the same tables
         if "model" in settings:
-            settings["first_recipe"] = self.recipes[contenders(self.model["name"])[0]].model
+            settings["model"] = [self.model, self.recipes[contenders(self.model["name"])[0]].model]
         for recipe in (settings, *settings.get("recipes", {}).values()):
             # A training may resume on other hardware.
             recipe.get("training", {}).update(device=None, precision=None)
-        if kind in USING_KINDS:
+        if KINDS[kind].uses_a_model:
             settings[kind]["model"] = read_manifest(getattr(self, kind).folder)["id"]
-        return digest([code_digest(), source_digest(self.data), settings])
+        elif "recipes" in settings:
+            names = [*self.recipes, *(recipe.loss.name for recipe in self.recipes.values())]
+            settings["recipes"] = [settings["recipes"], self.model, plugin_digest(names)]
+        of_groups = {group: digest(values) for group, values in settings.items()}
+        return {"kind": kind, "code": code_digest()} | of_groups
+
+    def _without_secrets(self) -> dict[str, Any]:
+        settings = asdict(self)
+        for key in ("path", "test_path"):
+            settings["data"][key] = (path := settings["data"][key]) and without_credentials(path)
+        if download := settings["data"]["download"]:
+            download["url"] = without_credentials(download["url"])
+        settings["mlflow"]["uri"] = self.mlflow.uri and without_credentials(self.mlflow.uri)
+        del settings["engine"]["spark"]
+        return settings
 
 
 _ADAPTER = TypeAdapter(Parameters)
@@ -93,21 +101,22 @@ _ADAPTER = TypeAdapter(Parameters)
 
 def parse_parameters(raw: dict[str, Any]) -> Parameters:
     """Each model gets its own recipe, over which the user's `model`, `loss` and `training` win."""
-    parameters = _validate({**raw, "experiments": _as_lists(raw.get("experiments", {}))})
+    raw = _with_own_loss_settings(raw) | {"experiments": _as_lists(raw.get("experiments", {}))}
+    if isinstance(raw.get("recipes"), dict):
+        raw["recipes"] = {name: _with_own_loss_settings(r) for name, r in raw["recipes"].items()}
+    parameters = _validate(raw)
     name = str(parameters.model.get("name", AUTO))
     _require_models("model.name", contenders(name))
     _require_models("recipes", parameters.recipes)
     _require_models("tuning.spaces", parameters.tuning.spaces)
-    _check_study(parameters.experiments)
+    study = _checked_study(parameters.experiments, name)
 
     given = {
         group: {key: getattr(getattr(parameters, group), key) for key in raw.get(group, {})}
         for group in ("loss", "training")
     }
-    recipes = {
-        name: parameters.recipes.get(name, Recipe()).but(**given).but(model={"name": name})
-        for name in MODELS
-    }
+    names = dict.fromkeys([*MODELS, *contenders(name), *study.models, *parameters.recipes])
+    recipes = {each: _recipe(each, parameters, raw, given) for each in names}
     spaces = {
         name: _parse_space(f"tuning.spaces.{name}", space, given | {"model": parameters.model})
         for name, space in parameters.tuning.spaces.items()
@@ -119,8 +128,35 @@ def parse_parameters(raw: dict[str, Any]) -> Parameters:
         loss=first.loss,
         training=first.training,
         recipes=recipes,
+        experiments=study,
         tuning=replace(parameters.tuning, spaces=spaces),
     )
+
+
+def _recipe(name: str, parameters: Parameters, raw: Any, given: dict[str, Any]) -> Recipe:
+    recipe = parameters.recipes.get(name, Recipe()).but(**given).but(model={"name": name})
+    of_loss = raw.get("recipes", {}).get(name, {}).get("loss", {}) | given["loss"]
+    if is_plugin(name) and not {"name", "gamma"} & of_loss.keys():
+        recipe = recipe.but(loss={"gamma": 0})  # cross-entropy, as the baselines have
+    if given["loss"].get("name") == "aw" and "gamma" not in given["loss"] and not recipe.loss.gamma:
+        recipe = recipe.but(loss={"gamma": LossConfig.gamma})
+    if recipe.loss.name not in LOSSES and not is_plugin(recipe.loss.name):
+        raise UserError(
+            f"loss.name: there is no loss {recipe.loss.name!r}. Choose from {', '.join(LOSSES)}, "
+            "or name your own as package.module:Class."
+        )
+    if "gamma" in given["loss"] and given["loss"].get("name", "aw") in LOSSES.keys() - {"aw"}:
+        raise UserError(f"loss.gamma is not read by {recipe.loss.name}, but only by aw.")
+    return recipe
+
+
+def _with_own_loss_settings(groups: Any) -> Any:
+    """Move the keys that not all losses have to `loss.own`, for the named loss to check."""
+    if not isinstance(groups, dict) or not isinstance(loss := groups.get("loss"), dict):
+        return groups
+    shared = {key: loss[key] for key in loss if key in LossConfig.__dataclass_fields__}
+    own = {key: loss[key] for key in loss if key not in shared}
+    return groups | {"loss": shared | {"own": own} if own else shared}
 
 
 @contextmanager
@@ -151,11 +187,18 @@ def _as_lists(experiments: Any) -> Any:
 
 def _require_models(key: str, names: Iterable[str]) -> None:
     for name in names:
-        if name not in MODELS:
-            raise UserError(f"{key}: there is no model {name!r}. Choose from {', '.join(MODELS)}.")
+        if name not in MODELS and not is_plugin(name):
+            raise UserError(
+                f"{key}: there is no model {name!r}. Choose from {', '.join(MODELS)}, or name your "
+                "own as package.module:Class."
+            )
 
 
-def _check_study(study: ExperimentsConfig) -> None:
+def _checked_study(study: ExperimentsConfig, model: str) -> ExperimentsConfig:
+    """A subject that the user names is always among the models."""
+    if subject := study.subject or (model if is_plugin(model) else None):
+        _require_models("experiments.subject", [subject])
+        study = replace(study, models=tuple(dict.fromkeys([*study.models, subject])))
     _require_models("experiments.models", study.models)
     if not study.models or not study.seeds:
         raise UserError("experiments.models and experiments.seeds each need at least one value.")
@@ -163,16 +206,17 @@ def _check_study(study: ExperimentsConfig) -> None:
         _validate({"training": {"seed": seed}}, "experiments.seeds: ")
     for gamma in study.gammas:
         _validate({"loss": {"gamma": gamma}}, "experiments.gammas: ")
+    return replace(study, subject=subject or "mtaw")
 
 
 def _parse_space(key: str, space: Space, given: dict[str, dict[str, Any]]) -> Space:
     """With its values in their own types, and without the settings that the user has fixed."""
 
     def typed(group: str, name: str, value: Any) -> Any:
-        parameters = _validate({group: {name: value}}, f"{key}: ")
+        parameters = _validate(_with_own_loss_settings({group: {name: value}}), f"{key}: ")
         if group not in RECIPE_GROUPS or name == "name":
             raise UserError(f"{key}: {group}.{name} cannot be searched.")
-        return value if group == "model" else getattr(getattr(parameters, group), name)
+        return value if group == "model" else getattr(getattr(parameters, group), name, value)
 
     return {
         group: {
@@ -233,6 +277,8 @@ def parameter_keys(config: Any = Parameters, prefix: str = "") -> Iterator[str]:
             yield from {
                 key: None for own in configs for key in parameter_keys(own, f"{prefix}model.")
             }
+        elif setting.name == "own":
+            continue  # the named loss declares these
         elif group and get_origin(setting.type) is not dict:
             yield from parameter_keys(group, f"{prefix}{setting.name}.")
         else:

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from mtaw.artifacts.manifest import read_manifest
 from mtaw.errors import UserError
-from mtaw.project.versions import DELIVERING_KINDS, RunVersions
+from mtaw.project.kinds import DELIVERING_KINDS
+from mtaw.project.versions import RunVersions
 
 logger = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ are never written again.
 
 import json
 import logging
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
-from mtaw.errors import UserError
-from mtaw.files import atomic_write, remove
+from mtaw.files import atomic_write, digest, remove
 
 logger = logging.getLogger(__name__)
 
@@ -24,44 +24,31 @@ FORMAT_VERSION = 1
 REPORTING_LAYER = "08_reporting"
 RECORD_FILE = "run.json"
 NAME_PATTERN = r"^\w[\w.-]*$"
-# The kinds of run, by the name of their pipeline, and the dataset that each writes last.
-FINAL_DATASETS = {
-    "training": "recommender",
-    "update": "recommender",
-    "evaluate": "report",
-    "recommend": "recommendations_summary",
-    "experiments": "study_report",
-    "tuning": "tuned_parameters",
-}
-DELIVERING_KINDS = ("training", "update")  # they write a model folder
-USING_KINDS = ("update", "evaluate", "recommend")  # they read one
-
-
-def kind_of_run(pipeline_names: list[str] | None) -> str:
-    kinds = {name if name in FINAL_DATASETS else "training" for name in pipeline_names or [""]}
-    if len(kinds) > 1:
-        raise UserError(
-            f"The pipelines {' and '.join(sorted(kinds))} each need a command of their own."
-        )
-    return kinds.pop()
+LOCKS = ".locks"  # a folder with a lock for each node
 
 
 @dataclass(frozen=True)
 class OpenVersion:
-    """A version that this process alone may write, until it is closed or the process dies."""
+    """A version in which this process alone may run its nodes, until it closes or dies.
+
+    Other processes may run other nodes of it, as under Airflow.
+    """
 
     folder: Path
-    resumed: bool
-    lock: BaseFileLock
-    record: dict[str, Any]
+    locks: ExitStack
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def is_finished(self) -> bool:
+        return _read_record(self.folder)["finished"]
 
     def close(self, **outcome: Any) -> None:
-        """Release the lock, after adding `outcome`, such as `finished=True`, to the record."""
-        try:
+        """`outcome` goes into its record, such as `finished=True`."""
+        with self.locks:
             if outcome:
-                _write_record(self.folder, self.record | outcome)
-        finally:
-            self.lock.release()
+                _write_record(self.folder, _read_record(self.folder) | outcome)
 
 
 class RunVersions:
@@ -82,47 +69,53 @@ class RunVersions:
         """The latest finished version of these kinds or, if there is none, the latest of any."""
         return self.latest_finished(*kinds) or next(iter(self.records()), None)
 
-    def open(self, kind: str, fingerprint: str, parameters: dict[str, Any]) -> OpenVersion:
-        """Resume an unfinished version with this fingerprint, or start a new one."""
-        record = {"format_version": FORMAT_VERSION, "finished": False, "fingerprint": fingerprint}
-        record |= {"kind": kind, "parameters": parameters}
-        for version, earlier in self.records().items():
-            folder = self._folder / version
-            if _is_resumable(earlier, fingerprint) and (lock := _try_lock(folder)):
-                if _is_resumable(_read_record(folder), fingerprint):  # it may just have finished
-                    _write_record(folder, record)
-                    return OpenVersion(folder, True, lock, record)
-                lock.release()
-        folder = self._folder / datetime.now(UTC).strftime("%Y-%m-%dT%H.%M.%S.%fZ")
-        folder.mkdir(parents=True)
-        lock = _try_lock(folder)
-        assert lock, "no other run sees a folder until it has a record"
+    def choosing(self) -> FileLock:
+        """A lock to hold while choosing a version, or while finishing one."""
+        return FileLock(self._folder.with_name(f".{self._name}.lock"))
+
+    def open(
+        self, version: str, nodes: list[str], digests: dict[str, str], parameters: dict[str, Any]
+    ) -> OpenVersion | None:
+        """None if another process is running one of these nodes in it."""
+        folder = self._folder / version
+        if not (locks := _try_locks(folder, nodes)):
+            return None
+        record = {"format_version": FORMAT_VERSION, "finished": False, "kind": digests["kind"]}
+        record |= {"fingerprint": digest(digests), "digests": digests, "parameters": parameters}
         _write_record(folder, record)
-        return OpenVersion(folder, False, lock, record)
+        return OpenVersion(folder, locks)
+
+    def start(
+        self, nodes: list[str], digests: dict[str, str], parameters: dict[str, Any]
+    ) -> OpenVersion:
+        version = datetime.now(UTC).strftime("%Y-%m-%dT%H.%M.%S.%fZ")
+        opened = self.open(version, nodes, digests, parameters)
+        assert opened, "no other run sees a folder until it has a record"
+        return opened
 
     def delete(self, version: str) -> bool:
-        """Delete the version's folders in every layer. Return False if a run is writing it."""
-        if not (lock := _try_lock(self._folder / version)):
-            return False
-        try:
-            for layer in sorted(self._data_folder.glob("[0-9][0-9]_*")):  # the record goes last
-                remove(layer / self._name / version)
-        finally:
-            lock.release()
+        """Its folders in every layer, unless a run is writing it."""
+        folder = self._folder / version
+        with self.choosing():
+            nodes = [lock.name for lock in folder.glob(f"{LOCKS}/*")]
+            if not (locks := _try_locks(folder, nodes)):
+                return False
+            with locks:
+                for layer in sorted(self._data_folder.glob("[0-9][0-9]_*")):  # the record goes last
+                    remove(layer / self._name / version)
         return True
 
 
-def _is_resumable(record: dict[str, Any], fingerprint: str) -> bool:
-    return bool(record) and not record["finished"] and record["fingerprint"] == fingerprint
-
-
-def _try_lock(folder: Path) -> BaseFileLock | None:
-    lock = FileLock(folder / ".lock", thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return None
-    return lock
+def _try_locks(folder: Path, nodes: list[str]) -> ExitStack | None:
+    with ExitStack() as locks:
+        try:
+            for node in nodes:
+                lock = FileLock(folder / LOCKS / node, thread_local=False)
+                lock.acquire(blocking=False)
+                locks.callback(lock.release)
+        except Timeout:
+            return None
+        return locks.pop_all()
 
 
 def _read_record(folder: Path) -> dict[str, Any]:

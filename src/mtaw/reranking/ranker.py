@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mtaw.randomness import seeded
+
 EPOCHS = 6
 LEARNING_RATE = 0.004
 
@@ -52,8 +54,7 @@ class RankerExamples(NamedTuple):
 
 def fit_ranker(examples: RankerExamples, rows: Tensor, seed: int) -> Ranker:
     """On these rows of the examples, and on their device."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         ranker = Ranker(examples.features.shape[2]).to(rows.device)
         orders = [rows[torch.randperm(len(rows)).to(rows.device)] for _ in range(EPOCHS)]
     sample = examples.features[orders[0][:2000]].flatten(0, 1).float()

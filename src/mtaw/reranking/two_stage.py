@@ -17,6 +17,7 @@ from mtaw.errors import UserError
 from mtaw.models.base import Model, SoftmaxModel
 from mtaw.models.layers.sparse import take_the_saved_sizes
 from mtaw.models.prefixes import Prefixes
+from mtaw.randomness import seeded
 from mtaw.reranking.features import HOST_FEATURES
 from mtaw.reranking.features.network import NETWORK_FEATURES, network_features
 from mtaw.reranking.ranker import Ranker
@@ -37,7 +38,8 @@ class TwoStage(Model):
             raise UserError(f"This model needs a newer mtaw, with the features {unknown}.")
         super().__init__(network.config, network.item_count)
         self.network_features, self.host_features = list(network_features), list(host_features)
-        self.network, self.ranker = network, Ranker(len(network_features) + len(host_features))
+        with seeded(0):
+            self.network, self.ranker = network, Ranker(len(network_features) + len(host_features))
         self.event_columns, self.is_exportable = network.event_columns, network.is_exportable
         self.candidate_count, self.fallback = network.candidate_count, network.fallback.clone()
         for name in ("past_items", "past_session_starts"):

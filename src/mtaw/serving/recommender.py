@@ -1,18 +1,23 @@
 """Recommendations in a shop's own item ids, by the scoring code that evaluation measured."""
 
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 import numpy as np
 
 from mtaw.artifacts.folder import ModelFolder
+from mtaw.artifacts.manifest import FILES, MANIFEST, read_manifest
 from mtaw.data.examples import Examples
 from mtaw.data.schema import NO_ITEM
 from mtaw.errors import UserError
+from mtaw.files import atomic_write, require_replaceable
 from mtaw.serving.config import MAX_K, MAX_SESSION_CLICKS
 
 ItemIds = Iterable[str | int]
@@ -28,7 +33,10 @@ class Recommendations(list[tuple[str, float]]):
 class Recommender:
     """Several threads may share one."""
 
+    metrics: dict[str, Any] | None = None  # of its test, if `mtaw.train` has just made it
+
     def __init__(self, folder: ModelFolder) -> None:
+        self.folder = folder
         self.manifest, self.item_ids = folder.manifest, folder.item_ids
         self._indices = {item: index for index, item in enumerate(self.item_ids)}
         self._by_popularity = np.argsort(-folder.item_clicks, kind="stable")
@@ -38,6 +46,39 @@ class Recommender:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         return cls(ModelFolder.open(Path(folder).expanduser().resolve()))
+
+    @classmethod
+    def in_scratch_folder(cls, write: Callable[[Path], None]) -> Self:
+        """From the model folder that `write` makes, which is deleted along with the result."""
+        scratch = TemporaryDirectory(prefix="mtaw-")
+        write(path := Path(scratch.name, "recommender"))
+        weakref.finalize(recommender := cls.load(path), scratch.cleanup)
+        return recommender
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write its model folder. That may replace another, but no folder of other files."""
+        require_replaceable(path := Path(folder).expanduser().absolute(), (MANIFEST, *FILES))
+        if path.is_file():
+            raise UserError(f"{path} is a file, and a model is saved as a folder. Name a new one.")
+        with atomic_write(path) as scratch:
+            _write_files(self._files(), scratch)
+
+    def evaluate(
+        self,
+        events: Any,
+        k: int = 20,
+        params: Mapping[str, Any] | None = None,
+        *,
+        report: str | PathLike[str] | None = None,
+        progress: bool = True,
+    ) -> dict[str, Any]:
+        """The `metrics.json` of `--pipeline evaluate` on this log. The arguments are `train`'s."""
+        from mtaw.workflows import evaluate
+
+        return evaluate(self, events, k, params, report, progress)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.in_scratch_folder, (partial(_write_files, self._files()),)
 
     def recommend(
         self,
@@ -109,12 +150,28 @@ class Recommender:
         found = islice((item for item in ids if lowered in item.lower()), count)
         return list(dict.fromkeys([*([text] if text in self._indices else []), *found]))[:count]
 
+    def _files(self) -> dict[str, bytes]:
+        if read_manifest(self.folder.path)["id"] != self.manifest["id"]:
+            raise UserError(f"{self.folder.path} has held another model since this one was loaded.")
+        names = MANIFEST, *self.manifest["checksums"]
+        return {
+            name: (self.folder.path / name).read_bytes()
+            for name in names
+            if name in (MANIFEST, *FILES)
+        }
+
     def _known(self, items: list[str]) -> list[int]:
         return [self._indices[item] for item in items if item in self._indices]
 
     def _pairs(self, items: list[int], scores: list[float]) -> list[tuple[str, float]]:
         pairs = zip(items, scores, strict=True)
         return [(self.item_ids[item], score) for item, score in pairs if item != NO_ITEM]
+
+
+def _write_files(files: dict[str, bytes], folder: Path) -> None:
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
 
 
 def _as_ids(items: ItemIds, what: str, most: int | None = None) -> list[str]:

@@ -24,6 +24,7 @@ from mtaw.evaluation.results import as_baseline
 from mtaw.files import code_digest, digest, remove
 from mtaw.inference.stages import scorer_of
 from mtaw.models.base import Model
+from mtaw.plugins import plugin_digest
 from mtaw.training.config import Recipe
 from mtaw.training.hardware import describe_device
 
@@ -44,7 +45,8 @@ class Store:
     def key(self, recipe: Recipe, *others: object) -> str:
         settings = json.loads(json.dumps(asdict(recipe)), parse_int=float)  # 2 is 2.0
         data = [self.item_count, self.train.digest(), self.validation.digest()]
-        return f"{recipe.name}-{digest([code_digest(), settings, data, others])[:24]}"
+        code = code_digest(), plugin_digest([recipe.name, recipe.loss.name])
+        return f"{recipe.name.rpartition(':')[2]}-{digest([code, settings, data, others])[:24]}"
 
     def validated(self, recipe: Recipe) -> Result:
         """What validation says of a recipe."""
@@ -75,8 +77,8 @@ class Cells:
     def run(self, recipe: Recipe) -> Result:
         """A failure is returned as an `error`, and never kept, so the next run tries again."""
         name, seed, gamma = recipe.name, recipe.training.seed, recipe.loss.gamma
-        label = {"model": name, "seed": seed, "gamma": gamma}
-        logger.info("Cell: %s, seed %d, γ=%g", name, seed, gamma)
+        label = {"model": name, "seed": seed, "gamma": gamma, "loss": recipe.loss.label}
+        logger.info("Cell: %s, seed %d, %s", name, seed, recipe.loss.label)
         try:
             return label | self._stored_or_new(recipe)
         except Exception as error:

@@ -6,7 +6,6 @@ from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
 from mtaw.evaluation.charts import COLOURS, LAYOUT
-from mtaw.study.plan import SUBJECT
 
 CHARTED = ["P@20", "MRR@20"]
 
@@ -44,13 +43,13 @@ def gamma_sweep(table: pd.DataFrame) -> go.Figure:
     return figure.update_layout(showlegend=False, **LAYOUT)
 
 
-def breakdown(table: pd.DataFrame) -> go.Figure:
+def breakdown(table: pd.DataFrame, subject: str) -> go.Figure:
     parts = list(table.groupby("by", sort=False))
     titles = [f"P@20 by {by}" for by, _ in parts]
     figure = make_subplots(cols=max(1, len(parts)), subplot_titles=titles, shared_yaxes=True)
     for column, (_, part) in enumerate(parts, start=1):
         for number, (name, rows) in enumerate(part.groupby("model", sort=False)):
-            line = {"color": qualitative.Dark24[number % 24], "width": 4 if name == SUBJECT else 1}
+            line = {"color": qualitative.Dark24[number % 24], "width": 4 if name == subject else 1}
             curve = go.Scatter(x=list(rows["group"]), y=list(rows["P@20"]), name=name, line=line)
             figure.add_trace(curve.update(legendgroup=name, showlegend=column == 1), 1, column)
     return figure.update_xaxes(type="category").update_layout(**LAYOUT).update_layout(height=460)

@@ -18,6 +18,7 @@ class ExperimentsConfig:
     ablation: bool = True
     softmax: Literal["auto", "exact", "sampled"] = "sampled"
     cell_minutes: float | None = limited(30, gt=0)
+    subject: str | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from mtaw.evaluation.breakdowns import length_bands
 from mtaw.evaluation.metrics import PAPER_METRICS
 from mtaw.study.cells import Result
 from mtaw.study.paper import MODELS_IN_PAPER
-from mtaw.study.plan import SUBJECT, is_baseline
+from mtaw.study.plan import is_baseline
 from mtaw.study.results import StoredPredictions, finished, grouped, over_seeds
 
 Results = dict[str, Any]
@@ -35,28 +35,33 @@ def accuracy(results: Results) -> pd.DataFrame:
     published = results["published"].get("accuracy", {})
     in_paper = [f"{metric} paper" for metric in PAPER_METRICS]
     rows = {
-        name: over_seeds(cells)
+        name: {"loss": cells[0]["loss"] if cells[0].get("epochs", True) else ""}
+        | over_seeds(cells)
         | dict(zip(in_paper, published.get(name, [np.nan] * len(in_paper)), strict=True))
         for name, cells in grouped(results["comparison"], "model").items()
     }
     table = pd.DataFrame.from_dict(rows, orient="index")
-    baselines = [name for name in rows if is_baseline(name)]
-    if SUBJECT in rows:
+    baselines = [name for name in rows if is_baseline(name, results["subject"])]
+    if results["subject"] in rows:
         for label, compared, columns in [
             (OVER_THE_PAPERS, set(baselines) & set(MODELS_IN_PAPER), [*PAPER_METRICS, *in_paper]),
             (OVER_ALL, baselines, list(PAPER_METRICS)),
         ]:
             if compared:
                 best = table.loc[list(compared), columns].max()
-                rows[label] = dict(100 * (table[columns].loc[SUBJECT] / best[best > 0] - 1))
+                rows[label] = dict(
+                    100 * (table[columns].loc[results["subject"]] / best[best > 0] - 1)
+                )
     return pd.DataFrame([{"model": name} | row for name, row in rows.items()])
 
 
 def significance(results: Results, predictions: StoredPredictions) -> pd.DataFrame:
     """Test against every baseline: the best is picked afterwards, so Holm must count them all."""
     models = grouped(results["comparison"], "model")
-    baselines = {name: cells for name, cells in models.items() if is_baseline(name)}
-    return predictions.compare(models.get(SUBJECT, []), baselines)
+    baselines = {
+        name: cells for name, cells in models.items() if is_baseline(name, results["subject"])
+    }
+    return predictions.compare(models.get(results["subject"], []), baselines)
 
 
 def efficiency(results: Results) -> pd.DataFrame:
@@ -79,7 +84,7 @@ def gamma_sweep(results: Results, predictions: StoredPredictions) -> pd.DataFram
 
 
 def ablation(results: Results, predictions: StoredPredictions) -> pd.DataFrame:
-    whole = grouped(results["comparison"], "model").get(SUBJECT, [])
+    whole = grouped(results["comparison"], "model").get(results["subject"], [])
     variants = {"whole": whole, "without interest enhancing": results["ablation"]}
     return _variants("variant", variants if results["ablation"] else {}, predictions)
 

@@ -28,6 +28,7 @@ def search(
 ) -> list[dict[str, Any]]:
     """The first trial is the recipe itself, so the best is never worse than that on validation."""
     own = asdict(recipe)
+    own["loss"] |= recipe.loss.own
     choices = {
         f"{group}.{name}": _in_order([own[group][name], *values])
         for group, settings in space.items()

@@ -7,7 +7,6 @@ import pandas as pd
 
 from mtaw.evaluation.metrics import PAPER_METRICS
 from mtaw.study.paper import MODELS_IN_PAPER
-from mtaw.study.plan import SUBJECT
 from mtaw.study.tables import OVER_ALL, OVER_THE_PAPERS
 
 LEVEL = 0.01  # the paper's significance level
@@ -56,14 +55,14 @@ def data_statistics(table: pd.DataFrame) -> Shown:
     return Shown("The data", note, rows)
 
 
-def accuracy(table: pd.DataFrame, tests: pd.DataFrame) -> Shown:
+def accuracy(table: pd.DataFrame, tests: pd.DataFrame, subject: str) -> Shown:
     beats = (tests["lead"] > 0) & (tests["adjusted_p"] < LEVEL)
     beats_all = beats.groupby(tests["metric"]).all()
     rows = []
     for row in _records(table):
-        shown = {"Model": _label(row, row["model"])}
+        shown = {"Model": _label(row, row["model"]), "Loss": _if_known("{}", row["loss"])}
         for metric in PAPER_METRICS:
-            mark = "†" if row["model"] == SUBJECT and beats_all.get(metric) else ""
+            mark = "†" if row["model"] == subject and beats_all.get(metric) else ""
             shown[metric] = _spread(row, metric) + mark
             if pd.notna(paper := row[f"{metric} paper"]):
                 shown[metric] += f" ({paper:.2f})"
@@ -76,7 +75,7 @@ def accuracy(table: pd.DataFrame, tests: pd.DataFrame) -> Shown:
     return Shown("Accuracy on the test set (%)", note, rows, _best(models))
 
 
-def significance(tests: pd.DataFrame) -> Shown:
+def significance(tests: pd.DataFrame, subject: str) -> Shown:
     rows = []
     for metric, part in tests.groupby("metric", sort=False):
         baseline_groups = {"all": part, "the paper's": part[part["against"].isin(MODELS_IN_PAPER)]}
@@ -95,7 +94,7 @@ def significance(tests: pd.DataFrame) -> Shown:
         "Two-sided paired t-tests over test sessions, with Holm's correction for all "
         f"{len(tests)} comparisons of a baseline and a metric."
     )
-    return Shown(f"{SUBJECT} against the best baseline", note, rows)
+    return Shown(f"{subject} against the best baseline", note, rows)
 
 
 def efficiency(table: pd.DataFrame) -> Shown:
@@ -139,8 +138,8 @@ def gamma_verdict(table: pd.DataFrame) -> str:
     return " ".join(sentences)
 
 
-def ablation(table: pd.DataFrame) -> Shown:
-    rows = _variants(SUBJECT, list(table["variant"]), table)
+def ablation(table: pd.DataFrame, subject: str) -> Shown:
+    rows = _variants(subject, list(table["variant"]), table)
     return Shown("Without the interest enhancing layer (%)", MARKS, rows)
 
 
@@ -188,5 +187,5 @@ def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else _if_known("{:.3f}", value)
 
 
-def _if_known(form: str, value: float) -> str:
+def _if_known(form: str, value: Any) -> str:
     return "" if pd.isna(value) else form.format(value)

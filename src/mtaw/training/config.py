@@ -1,9 +1,16 @@
 """Settings of the loss and the trainer. docs/parameters.md describes each."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from mtaw.config import limited
+
+LOSSES = {
+    "aw": "objectives:AdaptiveWeightLoss",
+    "cross_entropy": "losses.cross_entropy:CrossEntropy",
+    "bpr": "losses.bpr:BPR",
+}
 
 
 @dataclass(frozen=True)
@@ -12,6 +19,22 @@ class LossConfig:
     softmax: Literal["auto", "exact", "sampled"] = "auto"
     samples: int = limited(2048, ge=2, le=1_000_000)
     self_supervision: float = limited(0, ge=0, le=10)
+    name: str = "aw"
+    own: dict[str, Any] = field(default_factory=dict)  # the named loss's further settings
+
+    @property
+    def label(self) -> str:
+        """
+        >>> LossConfig().label, LossConfig(gamma=0).label, LossConfig(name="bpr").label
+        ('AW, γ=2', 'cross-entropy', 'bpr')
+        """
+        if self.name == "cross_entropy" or (self.name == "aw" and not self.gamma):
+            return "cross-entropy"
+        return f"AW, γ={self.gamma:g}" if self.name == "aw" else self.name
+
+    def values_of(self, settings: Iterable[str]) -> dict[str, Any]:
+        known = vars(self) | self.own
+        return {name: known[name] for name in settings if name in known}
 
     def is_sampled(self, item_count: int) -> bool:
         if self.softmax == "auto":  # with fewer items, sampling saves less time than it takes
@@ -56,6 +79,12 @@ class Recipe:
         6
         """
         model = self.model | groups.pop("model", {})
+        loss = groups.get("loss", {})
+        if own := {key: loss[key] for key in loss if key not in vars(self.loss)} | loss.get(
+            "own", {}
+        ):
+            shared = {key: loss[key] for key in loss if key not in own}
+            groups["loss"] = shared | {"own": self.loss.own | own}
         changed = {name: replace(getattr(self, name), **new) for name, new in groups.items()}
         return replace(self, model=model, **changed)
 

@@ -58,8 +58,11 @@ def continue_training(
 @torch.no_grad()
 def _copy_weights(old: Model, model: SoftmaxModel, old_indices: np.ndarray) -> None:
     (kept,) = np.nonzero(old_indices != NO_ITEM)
-    for weight, learnt in zip(model.parameters(), old.parameters(), strict=True):
-        if weight is model.items.ids.weight:
+    without_items = build_model(asdict(old.config), 0).parameters()  # shows which are by item
+    for weight, learnt, empty in zip(
+        model.parameters(), old.parameters(), without_items, strict=True
+    ):
+        if empty.shape != learnt.shape:
             weight[kept] = learnt.cpu()[old_indices[kept]]
         else:
             weight.copy_(learnt)

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 import torch.nn.functional as F
 from torch import Tensor
 
+from mtaw.plugins import load_class
+from mtaw.training.config import LOSSES
 from mtaw.training.softmax import Predictions
 
 
 @dataclass(frozen=True)
 class Objective(ABC):
+    """Its fields are its `loss.` settings."""
+
     self_supervision: float = 0  # the weight of a model's second task, if it has one
 
     @property
@@ -25,6 +29,11 @@ class Objective(ABC):
     @abstractmethod
     def losses(self, predictions: Predictions) -> Tensor:
         """[B]"""
+
+
+def objective_class(name: str) -> type[Objective]:
+    path = f"mtaw.training.{LOSSES[name]}" if name in LOSSES else name
+    return load_class(path, Objective)  # type: ignore[type-abstract]
 
 
 @dataclass(frozen=True)

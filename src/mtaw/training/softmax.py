@@ -3,6 +3,7 @@
 Shapes: B examples, M negatives, d dimensions.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,18 @@ class Predictions:
         bounded = self.model.has_bounded_logits
         log_odds = TargetLogOdds.apply(sessions, vectors, columns, own, self.buffer, bounded)
         return self.model.adjust_log_odds(log_odds, self.groups, self.sessions, self.targets)
+
+    def leads(self) -> Tensor:
+        """[B, M]: the target's logit minus each negative's. Against itself it is infinite."""
+        items, log_q, columns = self.negatives
+        logits = self.sessions @ self.model.item_vectors(items).T
+        is_target = torch.arange(logits.shape[1], device=logits.device) == columns[:, None]
+        logits = logits.masked_fill(is_target, -math.inf)
+        own = (self.sessions * self.model.item_vectors(self.targets)).sum(dim=1)
+        # By way of the log odds, so that what a model adds to its softmax trains too.
+        total = (logits if log_q is None else logits - log_q).logsumexp(dim=1)
+        log_odds = self.model.adjust_log_odds(own - total, self.groups, self.sessions, self.targets)
+        return (log_odds + total)[:, None] - logits
 
 
 class TargetLogOdds(torch.autograd.Function):

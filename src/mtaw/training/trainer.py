@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,13 +20,15 @@ from mtaw.data.examples import Examples
 from mtaw.errors import UserError
 from mtaw.files import code_digest, digest
 from mtaw.models.base import SoftmaxModel
+from mtaw.plugins import plugin_digest
+from mtaw.randomness import seeded
 from mtaw.training import batching, hardware
 from mtaw.training.checkpoint import Checkpoint
 from mtaw.training.config import Recipe, TrainingConfig
 from mtaw.training.distributed import World, current_world
 from mtaw.training.history import Epoch, History
 from mtaw.training.negatives import Negatives, SampledNegatives
-from mtaw.training.objectives import AdaptiveWeightLoss, Objective
+from mtaw.training.objectives import Objective, objective_class
 from mtaw.training.optimizer import STEPS_BETWEEN_EMA_UPDATES, Optimizer, gradients_by_row
 from mtaw.training.softmax import Predictions
 
@@ -69,7 +71,8 @@ class Trainer:
         if loss.is_sampled(model.item_count):
             item_clicks = np.bincount(examples.clicks, minlength=model.item_count)
             negatives = SampledNegatives(item_clicks, loss.samples)
-        objective = AdaptiveWeightLoss(loss.self_supervision, loss.gamma)
+        objective_type = objective_class(loss.name)
+        objective = objective_type(**loss.values_of(each.name for each in fields(objective_type)))
         return cls(model, examples, objective, negatives, recipe.training)
 
     def fit(
@@ -91,7 +94,7 @@ class Trainer:
             self.load_state(state)
         del state
         logger.info("Training %s %s", self.model.config.name, self.describe())
-        with self._with_other_ranks():
+        with seeded(self.config.seed), self._with_other_ranks():
             while self._goes_on(history, max_seconds):
                 number, start = len(history.epochs) + 1, time.perf_counter()
                 loss = self.train_epoch(self.world.broadcast(number))
@@ -117,7 +120,7 @@ class Trainer:
             desc=f"Epoch {number}",
             total=self.steps_per_epoch,
             leave=False,
-            disable=self.world.rank > 0,
+            disable=self.world.rank > 0 or not logger.isEnabledFor(logging.INFO),
             mininterval=0.5 if sys.stderr.isatty() else 30,  # spare a log file
         )
         self.model.train()
@@ -198,7 +201,11 @@ class Trainer:
         config = replace(self.config, device="auto", precision="auto")
         settings = [asdict(each) for each in (self.model.config, self.objective, config)]
         of_data = [self.model.item_count, str(self.negatives), self.examples.digest()]
-        return digest([code_digest(), settings, of_data, origin])
+        classes = [
+            f"{type(it).__module__}:{type(it).__name__}" for it in (self.model, self.objective)
+        ]
+        plugins = plugin_digest(name for name in classes if not name.startswith("mtaw."))
+        return digest([code_digest(), classes, plugins, settings, of_data, origin])
 
     @contextmanager
     def _with_other_ranks(self) -> Iterator[None]:

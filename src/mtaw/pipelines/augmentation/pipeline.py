@@ -3,10 +3,12 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.preparation.augmentation import augment_prefixes
+from mtaw.pipelines.stage import stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
+    return stage(
+        "augmentation",
         [
             Node(
                 augment_prefixes,
@@ -15,5 +17,4 @@ def create_pipeline() -> Pipeline:
                 name="augment_prefixes",
             )
         ],
-        tags="augmentation",
     )

@@ -15,6 +15,7 @@ from mtaw.data.schema import NO_ITEM
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
 from mtaw.files import digest
+from mtaw.models.registry import file_name
 from mtaw.project.inheritance import preparation_of
 from mtaw.project.parameters import Parameters
 from mtaw.serving.config import HISTORY_DAYS
@@ -62,7 +63,7 @@ def learn_test_period(
     old_indices = np.array([known.get(item, NO_ITEM) for item in item_ids(vocabulary)])
     data = old_indices, examples, min(metrics["data"]["train_examples"], len(examples))
     epochs = metrics["training"][name]["best_epoch"]
-    model = refit(model, *data, recipes[name], epochs, checkpoints / f"{name}.safetensors")
+    model = refit(model, *data, recipes[name], epochs, checkpoints / file_name(name))
     return TrainedModel(model, vocabulary_digest(vocabulary))
 
 

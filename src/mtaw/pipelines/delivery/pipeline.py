@@ -3,13 +3,15 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.pipelines.delivery import nodes
+from mtaw.pipelines.stage import stage
 
 
 def create_pipeline() -> Pipeline:
     tested = ["learnt_examples", "vocabulary", "metrics"]
     examples, vocabulary = "delivered_examples", "delivered_vocabulary"
     log = ["events", "sessions", "split", "removed_in_reading"]
-    return Pipeline(
+    return stage(
+        "delivery",
         [
             Node(
                 nodes.add_test_period,
@@ -47,5 +49,4 @@ def create_pipeline() -> Pipeline:
                 name="pack_model_folder",
             ),
         ],
-        tags="delivery",
     )

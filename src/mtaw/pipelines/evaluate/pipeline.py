@@ -3,9 +3,10 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.account import explain
-from mtaw.pipelines import sessions
 from mtaw.pipelines.evaluate import nodes
 from mtaw.pipelines.evaluation.pipeline import RESULTS, report_nodes
+from mtaw.pipelines.sessions.pipeline import extraction_node
+from mtaw.pipelines.stage import stage
 
 
 def create_pipeline() -> Pipeline:
@@ -33,6 +34,4 @@ def create_pipeline() -> Pipeline:
         ),
         *report_nodes("write_evaluation_report"),
     ]
-    return sessions.create_pipeline().only_nodes("extract_sessions") + Pipeline(
-        own, tags="evaluate"
-    )
+    return stage("sessions", [extraction_node()]) + stage("evaluate", own)

@@ -4,14 +4,15 @@ from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.registry import BASELINES
 from mtaw.pipelines.evaluation import nodes
+from mtaw.pipelines.stage import stage
 
 RESULTS = ["test_predictions", "test_by_target", "test_results"]
 
 
 def create_pipeline() -> Pipeline:
-    examples = ["train_examples", "validation_examples", "test_examples"]
     models = ["models", "delivery", "params:training", *(f"{name}_model" for name in BASELINES)]
-    return Pipeline(
+    return stage(
+        "evaluation",
         [
             Node(
                 nodes.rank_catalogue,
@@ -19,12 +20,7 @@ def create_pipeline() -> Pipeline:
                 RESULTS,
                 name="rank_catalogue",
             ),
-            Node(
-                nodes.describe_data,
-                ["click_source", *examples, "vocabulary", "split"],
-                "data_summary",
-                name="describe_data",
-            ),
+            data_summary_node(),
             Node(
                 nodes.measure,
                 [
@@ -42,8 +38,13 @@ def create_pipeline() -> Pipeline:
             ),
             *report_nodes("write_report", curves="learning_curves"),
         ],
-        tags="evaluation",
     )
+
+
+def data_summary_node() -> Node:
+    examples = ["train_examples", "validation_examples", "test_examples"]
+    inputs = ["click_source", *examples, "vocabulary", "split"]
+    return Node(nodes.describe_data, inputs, "data_summary", name="describe_data")
 
 
 def report_nodes(name: str, **charts: str) -> list[Node]:

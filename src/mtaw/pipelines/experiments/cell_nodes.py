@@ -10,29 +10,27 @@ from mtaw.training.config import Recipe
 Plan = Callable[[dict[str, Recipe], ExperimentsConfig], list[Recipe]]
 
 
-def cell_runner(plan: Plan) -> Callable[..., list[dict[str, Any]]]:
-    def run_cells(
-        train: Table,
-        validation: Table,
-        test: Table,
-        vocabulary: Table,
-        store: Path,
-        recipes: dict[str, Any],
-        study: ExperimentsConfig,
-    ) -> list[dict[str, Any]]:
-        """Train and test each planned recipe, unless the store has its result already."""
-        if not (planned := plan(recipes, study)):
-            return []
-        from mtaw.study.cells import Cells, Store
+def run_cells(
+    plan: Plan,
+    train: Table,
+    validation: Table,
+    test: Table,
+    vocabulary: Table,
+    store: Path,
+    recipes: dict[str, Any],
+    study: ExperimentsConfig,
+) -> list[dict[str, Any]]:
+    """Train and test each planned recipe, unless the store has its result already."""
+    if not (planned := plan(recipes, study)):
+        return []
+    from mtaw.study.cells import Cells, Store
 
-        apart = Examples.from_tables(train), Examples.from_tables(validation)
-        item_count = len(vocabulary.local())
-        cells = Cells(
-            Store(store, item_count, *apart),
-            Examples.to_learn(item_count, train, validation),
-            Examples.from_tables(test),
-            study.cell_minutes,
-        )
-        return [cells.run(recipe) for recipe in planned]
-
-    return run_cells
+    apart = Examples.from_tables(train), Examples.from_tables(validation)
+    item_count = len(vocabulary.local())
+    cells = Cells(
+        Store(store, item_count, *apart),
+        Examples.to_learn(item_count, train, validation),
+        Examples.from_tables(test),
+        study.cell_minutes,
+    )
+    return [cells.run(recipe) for recipe in planned]

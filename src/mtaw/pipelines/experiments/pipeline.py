@@ -1,41 +1,47 @@
 """Section 3 of the paper: a node for each model and each experiment, then the tables."""
 
-from functools import partial
+from functools import partial, update_wrapper
 
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.registry import MODELS
-from mtaw.pipelines import evaluation
+from mtaw.pipelines.evaluation.pipeline import data_summary_node
 from mtaw.pipelines.experiments import report_nodes as nodes
-from mtaw.pipelines.experiments.cell_nodes import cell_runner
+from mtaw.pipelines.experiments.cell_nodes import run_cells
+from mtaw.pipelines.stage import stage
 from mtaw.study import plan
 
 EXAMPLES = ["train_examples", "validation_examples", "test_examples"]
 
 
 def create_pipeline() -> Pipeline:
-    summary = evaluation.create_pipeline().only_nodes("describe_data")
-    return summary + Pipeline([*_cell_nodes(), *_report_nodes()], tags="experiments")
+    return stage("experiments", [data_summary_node(), *_cell_nodes(), *_report_nodes()])
 
 
 def _cell_nodes() -> list[Node]:
     plans = {"gamma": plan.gamma_sweep, "ablation": plan.ablation}
     plans |= {name: partial(plan.comparison, name) for name in MODELS}
+    plans["own_models"] = plan.of_own_models
     inputs = [*EXAMPLES, "vocabulary", "cell_store", "params:recipes", "params:experiments"]
     return [
-        Node(cell_runner(planned), inputs, f"{name}_cells", name=f"study_{name}")
+        Node(
+            update_wrapper(partial(run_cells, planned), run_cells),
+            inputs,
+            f"{name}_cells",
+            name=f"study_{name}",
+        )
         for name, planned in plans.items()
     ]
 
 
 def _report_nodes() -> list[Node]:
-    cells = [f"{name}_cells" for name in ("gamma", "ablation", *MODELS)]
+    cells = [f"{name}_cells" for name in ("gamma", "ablation", *MODELS, "own_models")]
     tables = [f"{name}_csv" for name in nodes.TABLES]
     charts = [f"{name}_chart" for name in nodes.CHARTS]
     return [
         Node(
             nodes.gather_cells,
-            ["data_summary", *EXAMPLES, *cells],
+            ["data_summary", "params:experiments", *EXAMPLES, *cells],
             "study_results",
             name="gather_cells",
         ),
@@ -49,7 +55,7 @@ def _report_nodes() -> list[Node]:
         Node(nodes.tabulate, ["study_results", *EXAMPLES, "cell_store"], tables, name="tabulate"),
         Node(
             nodes.plot,
-            ["table_2_accuracy_csv", "figure_2_gamma_csv", "breakdown_csv"],
+            ["study_results", "table_2_accuracy_csv", "figure_2_gamma_csv", "breakdown_csv"],
             charts,
             name="plot_study",
         ),

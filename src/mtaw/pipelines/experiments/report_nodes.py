@@ -8,6 +8,7 @@ from mtaw.data.table import Table
 from mtaw.evaluation.held_out import all_item_ids
 from mtaw.evaluation.predictions import predictions_table
 from mtaw.project.parameters import Parameters
+from mtaw.study.config import ExperimentsConfig
 from mtaw.study.plan import is_baseline
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ CHARTS = ("accuracy", "gamma", "breakdown")
 
 def gather_cells(
     data: dict[str, Any],
+    study: ExperimentsConfig,
     train: Table,
     validation: Table,
     test: Table,
@@ -44,8 +46,9 @@ def gather_cells(
     cells = [cell for of_model in models for cell in of_model]
     return {
         "data": data | {"average_length": len(sessions) / (int(sessions[-1]) + 1)},
+        "subject": study.subject,
         "published": published_for(data),
-        "comparison": sorted(cells, key=lambda cell: not is_baseline(cell["model"])),
+        "comparison": sorted(cells, key=lambda cell: not is_baseline(cell["model"], study.subject)),
         "gamma": gamma,
         "ablation": ablation,
     }
@@ -66,7 +69,7 @@ def measure(results: Results) -> dict[str, Any]:
 
     models = grouped(finished(results["comparison"]), "model")
     trained = [cell for cell in finished(results["comparison"]) if cell["epochs"]]
-    first = sorted(trained, key=lambda cell: is_baseline(cell["model"]))[:1]
+    first = sorted(trained, key=lambda cell: cell["model"] != results["subject"])[:1]
     cells = [cell for part in ("comparison", "gamma", "ablation") for cell in results[part]]
     failures = (
         f"{cell['model']} (seed {cell['seed']}, γ={cell['gamma']:g}) failed: {cell['error']}"
@@ -100,10 +103,16 @@ def tabulate(
     ]
 
 
-def plot(accuracy: "DataFrame", gamma: "DataFrame", breakdown: "DataFrame") -> list["Figure"]:
+def plot(
+    results: Results, accuracy: "DataFrame", gamma: "DataFrame", breakdown: "DataFrame"
+) -> list["Figure"]:
     from mtaw.study import charts
 
-    return [charts.accuracy(accuracy), charts.gamma_sweep(gamma), charts.breakdown(breakdown)]
+    return [
+        charts.accuracy(accuracy),
+        charts.gamma_sweep(gamma),
+        charts.breakdown(breakdown, results["subject"]),
+    ]
 
 
 def write_report(
@@ -116,7 +125,7 @@ def write_report(
     """Return each table's LaTeX and then the HTML page. `parts` is the tables, then the charts."""
     from mtaw.evaluation.report import render_page
 
-    tables, charts = _shown(*parts[: len(TABLES)]), parts[len(TABLES) :]
+    tables, charts = _shown(results["subject"], *parts[: len(TABLES)]), parts[len(TABLES) :]
     page = render_page(
         "study/report.html.jinja",
         Parameters(**parameters).for_the_record("experiments"),
@@ -129,17 +138,17 @@ def write_report(
     return [*(shown.latex() for shown in single), "\n".join(b.latex() for b in breakdowns), page]
 
 
-def _shown(*tables: "DataFrame") -> dict[str, Any]:
+def _shown(subject: str, *tables: "DataFrame") -> dict[str, Any]:
     from mtaw.study import typesetting
 
     data, accuracy, tests, efficiency, gamma, ablation, breakdown = tables
     shown = (
         typesetting.data_statistics(data),
-        typesetting.accuracy(accuracy, tests),
-        typesetting.significance(tests),
+        typesetting.accuracy(accuracy, tests, subject),
+        typesetting.significance(tests, subject),
         typesetting.efficiency(efficiency),
         typesetting.gamma_sweep(gamma),
-        typesetting.ablation(ablation),
+        typesetting.ablation(ablation, subject),
         typesetting.breakdown(breakdown),
     )
     return dict(zip(TABLES, shown, strict=True))

@@ -1,5 +1,5 @@
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,11 @@ from mtaw.data.table import Table
 logger = logging.getLogger(__name__)
 
 
-def locate_clicks(raw_folder: Path, config: DataConfig) -> dict[str, Any]:
-    source = fetch_source(config, raw_folder)
+def locate_clicks(raw_log: str, raw_folder: Path, config: DataConfig) -> dict[str, Any]:
+    """`raw_log` is the location of the catalog's log, or empty if the parameters name the log."""
+    source = fetch_source(replace(config, path=raw_log or config.path), raw_folder)
+    if raw_log and source.kind == "log":
+        source = replace(source, files=[raw_log], label="the catalog's raw_log")
     logger.info("Reading %s", source.label)
     return asdict(source)
 

@@ -3,12 +3,19 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.pipelines.ingestion.nodes import locate_clicks, read_events
+from mtaw.pipelines.stage import stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
+    return stage(
+        "ingestion",
         [
-            Node(locate_clicks, ["raw_data", "params:data"], "click_source", name="locate_clicks"),
+            Node(
+                locate_clicks,
+                ["raw_log", "raw_data", "params:data"],
+                "click_source",
+                name="locate_clicks",
+            ),
             Node(
                 read_events,
                 ["click_source", "params:data"],
@@ -16,5 +23,4 @@ def create_pipeline() -> Pipeline:
                 name="read_events",
             ),
         ],
-        tags="ingestion",
     )

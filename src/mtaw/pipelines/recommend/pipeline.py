@@ -4,10 +4,12 @@ from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.account import explain
 from mtaw.pipelines.recommend.nodes import group_open_sessions, recommend_for_sessions
+from mtaw.pipelines.stage import stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
+    return stage(
+        "recommend",
         [
             Node(
                 group_open_sessions,
@@ -28,5 +30,4 @@ def create_pipeline() -> Pipeline:
                 name="recommend_for_sessions",
             ),
         ],
-        tags="recommend",
     )

@@ -4,17 +4,14 @@ from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.account import explain
 from mtaw.pipelines.sessions.nodes import group_events, split_sessions
+from mtaw.pipelines.stage import stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
+    return stage(
+        "sessions",
         [
-            Node(
-                group_events,
-                ["events", "params:sessions"],
-                ["sessions", "items", "removed_in_extraction"],
-                name="extract_sessions",
-            ),
+            extraction_node(),
             Node(
                 split_sessions,
                 ["sessions", "items", "params:sessions"],
@@ -28,5 +25,9 @@ def create_pipeline() -> Pipeline:
                 name="account_for_rows",
             ),
         ],
-        tags="sessions",
     )
+
+
+def extraction_node() -> Node:
+    outputs = ["sessions", "items", "removed_in_extraction"]
+    return Node(group_events, ["events", "params:sessions"], outputs, name="extract_sessions")

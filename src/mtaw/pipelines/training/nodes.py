@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import vocabulary_digest
-from mtaw.models.registry import BASELINES, build_model, contenders
+from mtaw.models.registry import BASELINES, build_model, contenders, file_name
 from mtaw.training.config import Recipe
 from mtaw.training.history import SELECTION_METRIC
 
@@ -33,7 +33,7 @@ def select_models(
     data = len(vocabulary.local()), Examples.from_tables(train), Examples.from_tables(validation)
     models, histories, verdicts = {}, {}, {}
     for name in contenders(model["name"]):
-        checkpoint = checkpoints / f"{name}.safetensors"
+        checkpoint = checkpoints / file_name(name)
         best, history, verdicts[name] = select(recipes[name], *data, checkpoint)
         models[name] = TrainedModel(best, vocabulary_digest(vocabulary))
         histories[name] = asdict(history)
@@ -54,6 +54,7 @@ def refit_models(
     vocabulary: Table,
     checkpoints: Path,
     recipes: dict[str, Any],
+    _gamma: float,  # the recipes have it; as an input, it can be searched for in `kedro viz`
 ) -> Models:
     """So that they also learn the validation sessions."""
     from mtaw.artifacts.trained_model import TrainedModel
@@ -63,7 +64,7 @@ def refit_models(
     for name, history in histories.items():
         model = selected[name].for_vocabulary(digest)
         data = same_items(model, len(vocabulary.local())), examples, learnt
-        checkpoint = checkpoints / f"{name}.safetensors"
+        checkpoint = checkpoints / file_name(name)
         recipe = _for_refitting(recipes[name], verdicts)
         model = refit(model, *data, recipe, history["best_epoch"], checkpoint)
         models[name] = TrainedModel(model, digest)

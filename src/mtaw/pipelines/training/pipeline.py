@@ -3,6 +3,7 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.registry import BASELINES
+from mtaw.pipelines.stage import stage
 from mtaw.pipelines.training import nodes
 
 
@@ -10,7 +11,9 @@ def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
     learnt = ["learnt_examples", "vocabulary"]
     selected = ["selected_models", "training_histories", "validation_verdicts"]
-    return Pipeline(
+    settings = ["params:recipes", "params:loss.gamma"]
+    return stage(
+        "training",
         [
             Node(
                 nodes.select_models,
@@ -26,7 +29,7 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 nodes.refit_models,
-                [*selected, "train_examples", *learnt, "final_checkpoints", "params:recipes"],
+                [*selected, "train_examples", *learnt, "final_checkpoints", *settings],
                 "models",
                 name="train_with_aw_loss",
             ),
@@ -43,5 +46,4 @@ def create_pipeline() -> Pipeline:
                 name="fit_baselines",
             ),
         ],
-        tags="training",
     )

@@ -2,13 +2,15 @@
 
 from kedro.pipeline import Node, Pipeline
 
+from mtaw.pipelines.stage import stage
 from mtaw.pipelines.tuning.nodes import search_settings, write_parameters
 
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary", "cell_store"]
     recipe = ["params:model", "params:recipes"]
-    return Pipeline(
+    return stage(
+        "tuning",
         [
             Node(
                 search_settings,
@@ -23,5 +25,4 @@ def create_pipeline() -> Pipeline:
                 name="write_best_parameters",
             ),
         ],
-        tags="tuning",
     )

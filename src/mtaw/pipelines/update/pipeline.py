@@ -5,12 +5,13 @@ from kedro.pipeline import Node, Pipeline
 from mtaw.data.account import explain
 from mtaw.pipelines.evaluation.nodes import plot_learning
 from mtaw.pipelines.evaluation.pipeline import RESULTS, report_nodes
+from mtaw.pipelines.stage import stage
 from mtaw.pipelines.update import data_nodes, model_nodes
 from mtaw.pipelines.update import report_nodes as reporting
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline([*_data_nodes(), *_model_nodes(), *_report_nodes()], tags="update")
+    return stage("update", [*_data_nodes(), *_model_nodes(), *_report_nodes()])
 
 
 def _data_nodes() -> list[Node]:

@@ -1,0 +1,215 @@
+"""One pipeline run: the version that it writes, and what it takes over from an earlier one."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from kedro.framework.project import pipelines
+from kedro.io import AbstractDataset, DataCatalog
+from kedro.pipeline import Pipeline
+
+from mtaw.data.engines.engine import running_on
+from mtaw.data.reading.frames import log_location
+from mtaw.data.reading.source import source_digest
+from mtaw.errors import UserError
+from mtaw.files import digest, remove
+from mtaw.project.context import ProjectContext
+from mtaw.project.outputs import RunOutput
+from mtaw.project.parameters import Parameters
+from mtaw.training.config import RECIPE_GROUPS
+
+logger = logging.getLogger(__name__)
+
+RAW_LOG = "raw_log"
+ENGINE = "worker_engine"  # a catalog entry that tells ParallelRunner's processes what to compute on
+ALWAYS_COMPARED = {"kind", "code", "source", RAW_LOG}
+
+
+class Run:
+    def __init__(
+        self, context: ProjectContext, kind: str, pipeline: Pipeline, catalog: DataCatalog
+    ) -> None:
+        self.kind, self.registry, self._context = kind, context.registry, context
+        self._pipeline, self._whole = pipeline, pipelines[kind]
+        self._data = context.project_path / "data"
+        self._entries = dict(catalog.config_resolver.config)
+        with ExitStack() as held:  # the locks and the engine
+            if kind == "update":  # two at once would start from one model, and lose a night
+                held.enter_context(self.registry.locked())
+            given = context.parameters_of(kind)
+            self.parameters = context.checked(given, kind, pipeline)
+            replaced = [name for name, it in self._outputs_in("none").items() if it.is_replaced]
+            for name in {*replaced, *self._whole.inputs()} & self._entries.keys() - {RAW_LOG}:
+                catalog.get(name)  # so that a wrong entry stops the run before any work
+            with self._raw_log(given) as (log, of_log):
+                self._open_version(given.digests(kind) | of_log)
+                held.callback(self.version.close)
+                self._fill(catalog, self._kept(log))
+            # On the data's own disk: /tmp may be small or in memory, and Spark's executors need it.
+            scratch = self.folder_in("02_intermediate") / ".scratch" / pipeline.nodes[0].name
+            held.callback(_remove_if_empty, scratch.parent)
+            held.enter_context(running_on(self.parameters.engine, scratch))
+            _put(catalog, ENGINE, (self.parameters.engine, scratch))
+            self.held = held.pop_all()
+
+    def folder_in(self, layer: str) -> Path:
+        return self._data / layer / self.registry.name / self.version.name
+
+    def is_complete(self) -> bool:
+        return all(output.exists() for output in self.outputs.values())
+
+    def delete_checkpoints(self) -> None:
+        for name in self._whole.inputs():
+            if name.endswith("_checkpoints"):
+                folder = Path(self._entry(name, self.version.name)["filepath"])
+                if self.version.name in folder.parts:  # any other folder is the user's
+                    remove(folder)
+
+    @contextmanager
+    def _raw_log(self, given: Parameters) -> Iterator[tuple[str | None, dict[str, str]]]:
+        """The log's location if the catalog gives one, and digests that tell it from others."""
+        entry = self._entries.get(RAW_LOG, {})
+        definition = {key: entry[key] for key in entry.keys() - {"credentials", "metadata"}}
+        if given.data.path or (definition.keys() <= {"type"} and "LogDataset" in str(definition)):
+            yield None, {"source": source_digest(given.data)}
+            return
+        of_entry = {RAW_LOG: digest({key: str(value) for key, value in definition.items()})}
+        if RAW_LOG not in self._pipeline.inputs():  # a live table has changed since it was read
+            yield None, of_entry
+            return
+        if str(entry.get("type")).endswith(("pandas.CSVDataset", "pandas.ExcelDataset")):
+            as_text = {"dtype": str, "keep_default_na": False}  # or the id 007 would become 7
+            entry = entry | {"load_args": as_text | entry.get("load_args", {})}
+        loaded = AbstractDataset.from_config(RAW_LOG, entry).load()
+        self._data.mkdir(exist_ok=True)
+        with TemporaryDirectory(prefix=".partial-", dir=self._data) as folder:
+            self._snapshot = Path(folder, RAW_LOG)
+            location = log_location(loaded, self._snapshot)
+            del loaded
+            yield location, of_entry | {"source": source_digest(replace(given.data, path=location))}
+
+    def _kept(self, log: str | None) -> str | None:
+        """A table that was loaded stays in the version, for nodes that run in other processes."""
+        if not log or log != str(self._snapshot):
+            return log
+        if not (kept := self.folder_in("01_raw") / RAW_LOG).exists():
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(log, kept)
+        return str(kept)
+
+    def _open_version(self, digests: dict[str, str]) -> None:
+        """Join an unfinished version with the same settings, or else start one."""
+        runs, nodes = self.registry.runs, [node.name for node in self._pipeline.nodes]
+        needed = sorted(self._pipeline.inputs() & self._whole.all_outputs())
+        settings = self.parameters.for_the_record(self.kind)
+        with runs.choosing():
+            donors = {}
+            for version, record in runs.records().items():
+                theirs = record.get("digests", {})
+                changed = {key for key in digests if theirs.get(key) != digests[key]}
+                if changed & ALWAYS_COMPARED:
+                    continue
+                outputs = self._outputs_in(version)
+                if any(self._depends_on(n, changed) or not outputs[n].exists() for n in needed):
+                    continue
+                can_resume = not changed and not record["finished"]
+                if can_resume and (opened := runs.open(version, nodes, theirs, settings)):
+                    self.version, self.outputs = opened, outputs
+                    logger.info("Resuming run %r, version %s", self.registry.name, version)
+                    return
+                donors[version] = theirs, changed
+            if needed and not donors:
+                raise UserError(
+                    f"These nodes need {', '.join(needed)}, which no run has made with the same "
+                    "code, data and settings. Run the nodes before them too."
+                )
+            donor = next(iter(donors)) if needed else None
+            self.version = runs.start(
+                nodes, (donors[donor][0] if donor else {}) | digests, settings
+            )
+            self.outputs = self._outputs_in(self.version.name)
+            logger.info("Starting run %r, version %s", self.registry.name, self.version.name)
+            if donor:
+                self._take_over(donor, donors[donor][1])
+
+    def _take_over(self, donor: str, changed: set[str]) -> None:
+        """Link its files that neither these nodes nor the changed settings have a bearing on."""
+        own = [node.name for node in self._whole.nodes if node in self._pipeline.nodes]
+        made_anew = self._whole.from_nodes(*own).all_outputs() if own else set()
+        made_anew -= self._pipeline.inputs()
+        for name, output in self._outputs_in(donor).items():
+            if output.exists() and name not in made_anew and not self._depends_on(name, changed):
+                target = self.outputs[name].path
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if output.path.is_dir():
+                    shutil.copytree(output.path, target, copy_function=_link_or_copy)
+                else:
+                    _link_or_copy(output.path, target)
+        logger.info("The earlier nodes' outputs are those of version %s", donor)
+
+    def _depends_on(self, dataset: str, groups: set[str]) -> bool:
+        if not groups:
+            return False
+        inputs = self._whole.to_outputs(dataset).inputs()
+        read = {name.removeprefix("params:").split(".")[0] for name in inputs if "params:" in name}
+        read |= set(RECIPE_GROUPS) if "recipes" in read else set()
+        return "parameters" in inputs or bool(read & groups)
+
+    def _entry(self, name: str, version: str) -> dict[str, Any]:
+        return self._context.in_version(self._entries.get(name, {}), version)
+
+    def _outputs_in(self, version: str) -> dict[str, RunOutput]:
+        label, ours = f"{self.registry.name}/{version}", self._whole.all_outputs()
+        return {
+            name: RunOutput(name, self._entry(name, version), self._data, label) for name in ours
+        }
+
+    def _fill(self, catalog: DataCatalog, log: str | None) -> None:
+        """The catalog was made for reading the model in use. Give it this run's version."""
+        groups = dict(vars(self.parameters))
+        for name in self._pipeline.datasets() | self.outputs.keys():
+            group, *keys = name.removeprefix("params:").split(".")
+            if name == "parameters":
+                _put(catalog, name, groups)
+            elif name.startswith("params:") and group in groups:
+                _put(catalog, name, reduce(_member, keys, groups[group]))
+            elif name == RAW_LOG:
+                _put(catalog, name, log or "")
+            elif name in self.outputs:
+                _put(catalog, name, self.outputs[name])
+            elif (entry := self._entry(name, self.version.name)) != self._entries.get(name, {}):
+                _put(catalog, name, AbstractDataset.from_config(name, entry))
+
+
+def _put(catalog: DataCatalog, name: str, value: Any) -> None:
+    """Without Kedro's warning that it replaces an entry."""
+    kedros = logging.getLogger(DataCatalog.__module__)
+    was_disabled, kedros.disabled = kedros.disabled, True
+    try:
+        catalog[name] = value
+    finally:
+        kedros.disabled = was_disabled
+
+
+def _member(group: Any, key: str) -> Any:
+    return group[key] if isinstance(group, dict) else getattr(group, key)
+
+
+def _link_or_copy(source: str | Path, target: str | Path) -> None:
+    """A link is safe, as no file is ever written in place."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
