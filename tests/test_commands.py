@@ -137,6 +137,14 @@ def test_imports_run_one_way(modules, unwanted):
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "[]"
 
 
+def test_a_folder_of_the_core_imports_only_those_before_it():
+    core = "data models training reranking inference artifacts evaluation study serving".split()  # noqa: SIM905
+    for place, folder in enumerate(core):
+        later = "|".join([*core[place + 1 :], "project", "pipelines", "datasets"])
+        for file in (CHECKOUT / "src" / "mtaw" / folder).rglob("*.py"):
+            assert not re.findall(rf"from (kedro|mtaw\.({later}))\b", file.read_text("utf-8")), file
+
+
 @pytest.mark.parametrize("path", sorted(CHECKOUT.glob("notebooks/*.ipynb")), ids=lambda p: p.name)
 def test_a_notebook_runs(finished_project, path):
     notebook = nbformat.read(path, as_version=4)

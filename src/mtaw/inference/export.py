@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,13 @@ def trace(
         name: {axis: f"{name}_{axis}" for axis in range(min(values.ndim, 2))}
         for name, values in inputs.items()
     }
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
+    # In a thread of its own, which the caller's autocast and other modes of torch do not reach.
+    with ThreadPoolExecutor(1) as thread, warnings.catch_warnings(action="ignore"):
+        thread.submit(
+            torch.no_grad()(torch.onnx.export),
             module,
             tuple(inputs.values()),
-            file := io.BytesIO(),  # type: ignore[arg-type]
+            file := io.BytesIO(),
             input_names=list(inputs),
             dynamic_axes=axes,
             opset_version=OPSET,
@@ -45,7 +48,7 @@ def trace(
             do_constant_folding=with_weights,
             dynamo=False,
             **options,
-        )
+        ).result()
     return onnx.load_from_string(file.getvalue())
 
 
