@@ -21,6 +21,9 @@ loggers:
     level: CRITICAL
   kedro.runner:
     level: ERROR
+  # Under ParallelRunner it warns, for each dataset, that it cannot count its rows.
+  kedro_viz.integrations.kedro.hooks:
+    level: ERROR
 
 root:
   handlers: [console]

@@ -29,7 +29,7 @@ def database(project):
 
 
 @pytest.mark.parametrize(
-    "kind", ["csv", "parquet", "polars", "table", "query", "partitions", "own"]
+    "kind", ["csv", "parquet", "polars", "polars csv", "table", "query", "partitions", "own"]
 )
 def test_raw_log_as_a_stock_dataset_gives_what_data_path_gives(project, log, database, kind):
     expected = project.run(RULES, f"data.path:{write_log(log, ROWS)}").load("metrics")["test"]
@@ -45,6 +45,11 @@ def test_raw_log_as_a_stock_dataset_gives_what_data_path_gives(project, log, dat
             "type": "polars.LazyPolarsDataset",
             "filepath": "log.parquet",
             "file_format": "parquet",
+        },
+        "polars csv": {
+            "type": "polars.EagerPolarsDataset",
+            "filepath": str(log),
+            "file_format": "csv",
         },
         "table": sql | {"type": "pandas.SQLTableDataset", "table_name": "clicks"},
         "query": sql
@@ -84,6 +89,16 @@ def test_a_run_on_a_table_resumes_only_while_the_table_is_the_same(project, log,
     assert project.run(RULES, f"data.path:{write_log(log, ROWS)}").load("row_account")[
         "read"
     ] == len(ROWS)
+
+
+def test_large_ids_in_a_table_stay_exact_beside_a_null(project, database):
+    query = f"SELECT session_id, timestamp, {2**53} + nullif(rowid % 50, 0) AS item_id FROM clicks"
+    entry = {"type": "pandas.SQLQueryDataset", "sql": query, "credentials": "shop"}
+    project.replace_in_catalog(database[1], raw_log=entry)
+    events = project.run("data.max_unreadable_share:0.1", pipeline_names=["ingestion"]).load(
+        "events"
+    )
+    assert set(events.local().df()["item"]) == {str(2**53 + n) for n in range(1, 50)}
 
 
 def test_a_dataset_that_fails_is_told_without_a_traceback_or_its_password(project):

@@ -1,6 +1,7 @@
 """Parts of a pipeline, other runners, and nodes as processes of their own."""
 
 import json
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,7 @@ from mtaw.errors import UserError
 from mtaw.files import file_digest
 from mtaw.pipeline_registry import register_pipelines
 from mtaw.project.kinds import KINDS
-from tests.helpers import KEDRO, TINY, TINY_LOG
+from tests.helpers import KEDRO, TINY, TINY_LOG, shop_rows, update, write_log
 
 
 def files_of(project, version):
@@ -54,10 +55,10 @@ def test_a_part_runs_after_a_finished_run_into_a_new_version(project, part, fini
 
 def test_a_part_takes_over_only_the_files_that_its_changed_settings_leave_valid(project):
     project.run(TINY)
-    with pytest.raises(UserError, match=r"need .*models.*Run the nodes before them"):
+    with pytest.raises(UserError, match="had other settings under loss"):
         project.run(TINY, "loss.gamma:6", from_nodes=["rank_catalogue"])
     for other in ("sessions.test_share:0.3", "data.simulation.seed:1"):
-        with pytest.raises(UserError, match="Run the nodes before them"):
+        with pytest.raises(UserError, match=r"had other (settings under sessions|data)"):
             project.run(TINY, other, tags=["training"])
     assert len(project.versions()) == 1
     project.run(TINY, "loss.gamma:6", node_names=["fit_baselines"])
@@ -68,6 +69,18 @@ def test_a_part_takes_over_only_the_files_that_its_changed_settings_leave_valid(
         in_parts.load("metrics")["test"]
         == project.run(TINY, "loss.gamma:6").load("metrics")["test"]
     )
+
+
+def test_testing_an_older_model_again_does_not_undo_its_update(project, log, capsys):
+    settings = f"model.name:sequential_rules,data.path:{write_log(log, shop_rows(0, 300))}"
+    project.run(settings)
+    update(project, shop_rows(1, 100, first=300))
+    updated = project.latest.resolve()
+    project.run(settings, from_nodes=["rank_catalogue"])
+    assert project.latest.resolve() == updated != project.model_folder()
+    command = re.search(r"To switch: mtaw (.*)", capsys.readouterr().out)[1]
+    assert project.mtaw(*command.split()).returncode == 0
+    assert project.latest.resolve() == project.model_folder()
 
 
 def test_parallel_runner_finishes_with_the_same_result(project):

@@ -93,7 +93,7 @@ def test_a_class_is_trained_from_python_and_served_by_torch_if_its_export_is_wro
         ("loss.name:bpr,loss.gamma:2", "loss.gamma is not read by bpr"),
         ("loss.name:bpr,loss.margn:2", "The loss bpr also has margin"),
         ("loss.name:bpr,loss.margin:-1", "loss.margin: Input should be greater"),
-        ("loss.margin:1", "Unknown parameter loss.margin"),
+        ("loss.margin:1", "loss.margin is not read by aw, but only by bpr"),
     ],
 )
 def test_a_wrong_name_or_setting_stops_the_run_before_any_work(project, option, message):

@@ -73,6 +73,9 @@ model.evaluate({str(log)!r}, progress=False)"""
     ("arguments", "message"),
     [
         ({"events": ROWS}, "of the type list"),
+        ({"events": FRAME.item_id}, "of the type Series"),
+        ({"events": FRAME[[*FRAME, "item_id"]]}, "several columns named 'item_id'"),
+        ({"events": FRAME, "params": "loss.gamma:6"}, "params must be a dict"),
         ({"events": "missing.csv"}, "no file or folder"),
         ({"events": FRAME[:0]}, "no rows"),
         ({"events": FRAME.drop(columns="item_id")}, "item"),

@@ -123,7 +123,8 @@ def evaluate(
     report: Location | None,
     progress: bool,
 ) -> Json:
-    params = {"evaluate.k": k, **(params or {}), "evaluate.model": str(recommender.folder.path)}
+    if isinstance(params, Mapping | None):
+        params = {"evaluate.k": k, **(params or {}), "evaluate.model": str(recommender.folder.path)}
     with _working(events, params, progress) as (given, folder):
         saved = recommender.manifest.get("preparation", {})
         given = inherit(given, saved, _nested(params), strict=False)
@@ -147,6 +148,8 @@ def _working(
     events: Any, params: Mapping[str, Any] | None, progress: bool
 ) -> Iterator[tuple[Parameters, Path]]:
     """The checked parameters with the log as `data.path`, and a scratch folder."""
+    if not isinstance(params, Mapping | None):
+        raise UserError(f'params must be a dict, such as {{"loss.gamma": 6}}, not {params!r:.80}.')
     defaults: Any = OmegaConf.merge(*map(OmegaConf.load, sorted(CONF.glob("base/parameters*.yml"))))
     given = parse_parameters(_nested(params or {}, OmegaConf.to_container(defaults)))
     with TemporaryDirectory(prefix="mtaw-") as name, _showing(progress):

@@ -40,7 +40,7 @@ def trace(
             torch.no_grad()(torch.onnx.export),
             module,
             tuple(inputs.values()),
-            file := io.BytesIO(),
+            file := io.BytesIO(),  # type: ignore[arg-type]
             input_names=list(inputs),
             dynamic_axes=axes,
             opset_version=OPSET,

@@ -4,6 +4,7 @@ This is not a hook because `kedro viz` runs without hooks.
 """
 
 import json
+import logging
 import sys
 from dataclasses import fields, replace
 from functools import cached_property
@@ -25,6 +26,8 @@ from mtaw.project.overrides import with_ids_as_written
 from mtaw.project.parameters import Parameters, parse_parameters
 from mtaw.project.registry import ModelRegistry
 from mtaw.training.config import RECIPE_GROUPS
+
+logger = logging.getLogger(__name__)
 
 
 class ProjectContext(KedroContext):
@@ -107,12 +110,16 @@ class ProjectContext(KedroContext):
                 f"give a model folder: --params {kind}.model:<folder>"
             )
         parameters = replace(self.parameters, **{kind: replace(config, model=str(folder))})
+        typed = self.config_loader.runtime_params or {}
+        if ignored := [group for group in ("model", "loss", "recipes") if group in typed]:
+            logger.warning(
+                "A saved model keeps its own settings. Ignoring: %s.", ", ".join(ignored)
+            )
         if kind == "recommend":
             return parameters
         saved = read_manifest(folder).get("preparation")
         if not saved and folder == self.registry.folder(folder.parent.name):
             saved = preparation_in_run(self.registry.runs.records().get(folder.parent.name))
-        typed = self.config_loader.runtime_params or {}
         return inherit(parameters, saved or {}, typed, strict=kind == "update")
 
     def checked(self, parameters: Parameters, kind: str, pipeline: Pipeline) -> Parameters:

@@ -67,9 +67,16 @@ class RunHooks:
                 return
             if run.version.is_finished():  # by another process of the same run
                 return
-            outcome = outcome_of(run.kind, run.outputs, run.registry.link)
+            promotes = KINDS[run.kind].delivers and run.replaces_the_model_in_use()
+            use = f"In use as: {run.registry.link}"
+            if not promotes:
+                use = (
+                    "Not in use, as it builds on another model than the one that is. To switch: "
+                    f"mtaw rollback {version} --name {run.registry.name}"
+                )
+            outcome = outcome_of(run.kind, run.outputs, use)
             if not outcome.failures and not outcome.changes_nothing:
-                if KINDS[run.kind].delivers:
+                if promotes:
                     run.registry.promote(version)
                 run.version.close(finished=True)
         print(outcome.summary)

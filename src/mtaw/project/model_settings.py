@@ -15,7 +15,7 @@ from mtaw.errors import UserError
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.registry import MODELS, contenders, model_class
 from mtaw.project.parameters import Parameters, explaining, unknown_key
-from mtaw.training.config import LossConfig
+from mtaw.training.config import LOSSES, LossConfig
 from mtaw.training.objectives import objective_class
 
 
@@ -70,6 +70,8 @@ def _typed_loss(loss: LossConfig) -> LossConfig:
     for key in loss.own.keys() - settings:
         own = [name for name in settings if name not in vars(loss)]
         has = f" The loss {loss.name} also has {', '.join(own)}." if own else ""
+        if readers := [n for n in LOSSES if key in objective_class(n).__dataclass_fields__]:
+            raise UserError(f"loss.{key} is not read by {loss.name}, but only by {readers[0]}.")
         raise UserError(unknown_key(f"loss.{key}") + has)
     with explaining("loss."):
         typed = TypeAdapter(objective).validate_python(loss.values_of(settings))

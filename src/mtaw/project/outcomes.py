@@ -16,8 +16,8 @@ class Outcome(NamedTuple):
     changes_nothing: bool = False
 
 
-def outcome_of(kind: str, outputs: dict[str, RunOutput], latest: Path) -> Outcome:
-    """It imports lazily, so that a rejected parameter waits for neither pandas nor plotly."""
+def outcome_of(kind: str, outputs: dict[str, RunOutput], use: str) -> Outcome:
+    """`use` says whether a delivered model is now in use. pandas and plotly are imported lazily."""
     result = outputs[KINDS[kind].result]
     shown = outputs.get("report", result)
     files = [Path(shown.location)] if Path(shown.location).is_file() else []
@@ -45,7 +45,7 @@ def outcome_of(kind: str, outputs: dict[str, RunOutput], latest: Path) -> Outcom
     summary = console_summary(metrics, shown.location)
     if KINDS[kind].delivers:
         folder = result.location if Path(result.location).is_dir() else result.path
-        summary += f"\nIn use as: {latest}\nModel folder: {folder}"
+        summary += f"\n{use}\nModel folder: {folder}"
     return Outcome(summary, metrics["test"], files)
 
 

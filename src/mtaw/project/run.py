@@ -29,7 +29,8 @@ logger = logging.getLogger(__name__)
 
 RAW_LOG = "raw_log"
 ENGINE = "worker_engine"  # a catalog entry that tells ParallelRunner's processes what to compute on
-ALWAYS_COMPARED = {"kind", "code", "source", RAW_LOG}
+ALWAYS_COMPARED = {"code": "other code", RAW_LOG: "another raw_log", "source": "other data"}
+TAKEN_FROM = "taken_from"  # the finished version that a partial run builds on
 
 
 class Run:
@@ -65,6 +66,11 @@ class Run:
     def is_complete(self) -> bool:
         return all(output.exists() for output in self.outputs.values())
 
+    def replaces_the_model_in_use(self) -> bool:
+        """Part of an older run must not undo the updates or the rollback that came after it."""
+        in_use = self.registry.linked_version()
+        return self._digests.get(TAKEN_FROM, in_use) == in_use or not in_use
+
     def delete_checkpoints(self) -> None:
         for name in self._whole.inputs():
             if name.endswith("_checkpoints"):
@@ -84,10 +90,7 @@ class Run:
         if RAW_LOG not in self._pipeline.inputs():  # a live table has changed since it was read
             yield None, of_entry
             return
-        if str(entry.get("type")).endswith(("pandas.CSVDataset", "pandas.ExcelDataset")):
-            as_text = {"dtype": str, "keep_default_na": False}  # or the id 007 would become 7
-            entry = entry | {"load_args": as_text | entry.get("load_args", {})}
-        loaded = AbstractDataset.from_config(RAW_LOG, entry).load()
+        loaded = AbstractDataset.from_config(RAW_LOG, _keeping_ids(entry)).load()
         self._data.mkdir(exist_ok=True)
         with TemporaryDirectory(prefix=".partial-", dir=self._data) as folder:
             self._snapshot = Path(folder, RAW_LOG)
@@ -110,34 +113,46 @@ class Run:
         needed = sorted(self._pipeline.inputs() & self._whole.all_outputs())
         settings = self.parameters.for_the_record(self.kind)
         with runs.choosing():
-            donors = {}
+            donor, of_donor, obstacles = None, {}, []
             for version, record in runs.records().items():
                 theirs = record.get("digests", {})
                 changed = {key for key in digests if theirs.get(key) != digests[key]}
-                if changed & ALWAYS_COMPARED:
+                if "kind" in changed:
                     continue
                 outputs = self._outputs_in(version)
-                if any(self._depends_on(n, changed) or not outputs[n].exists() for n in needed):
+                if obstacle := self._obstacle(needed, changed, outputs):
+                    obstacles.append(f" The latest, {version}, {obstacle}.")
                     continue
                 can_resume = not changed and not record["finished"]
                 if can_resume and (opened := runs.open(version, nodes, theirs, settings)):
-                    self.version, self.outputs = opened, outputs
+                    self.version, self.outputs, self._digests = opened, outputs, theirs
                     logger.info("Resuming run %r, version %s", self.registry.name, version)
                     return
-                donors[version] = theirs, changed
-            if needed and not donors:
+                if needed and not donor:
+                    donor, of_donor, changed_since = version, theirs, changed
+            if needed and not donor:
                 raise UserError(
-                    f"These nodes need {', '.join(needed)}, which no run has made with the same "
-                    "code, data and settings. Run the nodes before them too."
+                    "These nodes need the outputs of an earlier run with the same code, data and "
+                    f"settings, and there is none.{''.join(obstacles[:1])} Give that run's "
+                    "parameters, or run the nodes before these too."
                 )
-            donor = next(iter(donors)) if needed else None
-            self.version = runs.start(
-                nodes, (donors[donor][0] if donor else {}) | digests, settings
-            )
+            if donor and self.registry.folder(donor).exists():
+                of_donor = of_donor | {TAKEN_FROM: donor}
+            self._digests = of_donor | digests
+            self.version = runs.start(nodes, self._digests, settings)
             self.outputs = self._outputs_in(self.version.name)
             logger.info("Starting run %r, version %s", self.registry.name, self.version.name)
             if donor:
-                self._take_over(donor, donors[donor][1])
+                self._take_over(donor, changed_since)
+
+    def _obstacle(self, needed: list[str], changed: set[str], outputs: dict[str, RunOutput]) -> str:
+        """Why a version cannot supply the needed datasets, or nothing if it can."""
+        if differences := [words for key, words in ALWAYS_COMPARED.items() if key in changed]:
+            return f"had {differences[0]}"
+        if groups := [g for g in sorted(changed) if any(self._depends_on(n, {g}) for n in needed)]:
+            return f"had other settings under {' and '.join(groups)}"
+        missing = [name for name in needed if not outputs[name].exists()]
+        return f"lacks {', '.join(missing)}" if missing else ""
 
     def _take_over(self, donor: str, changed: set[str]) -> None:
         """Link its files that neither these nodes nor the changed settings have a bearing on."""
@@ -186,6 +201,19 @@ class Run:
                 _put(catalog, name, self.outputs[name])
             elif (entry := self._entry(name, self.version.name)) != self._entries.get(name, {}):
                 _put(catalog, name, AbstractDataset.from_config(name, entry))
+
+
+def _keeping_ids(entry: dict[str, Any]) -> dict[str, Any]:
+    """By default these readers make 7 of the id 007, or round large ids beside a NULL."""
+    kind, own = str(entry.get("type")).removeprefix("kedro_datasets."), entry.get("load_args") or {}
+    defaults: dict[str, Any] = {}
+    if kind in ("pandas.CSVDataset", "pandas.ExcelDataset"):
+        defaults = {"dtype": str, "keep_default_na": False}
+    elif kind.startswith("pandas.SQL"):
+        defaults = {"dtype_backend": "numpy_nullable", "coerce_float": False}
+    elif kind.startswith("polars.") and "csv" in f"{kind} {entry.get('file_format')}".lower():
+        defaults = {"infer_schema": False}
+    return entry | {"load_args": defaults | own} if defaults else entry
 
 
 def _put(catalog: DataCatalog, name: str, value: Any) -> None:

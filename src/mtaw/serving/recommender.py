@@ -1,5 +1,6 @@
 """Recommendations in a shop's own item ids, by the scoring code that evaluation measured."""
 
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -13,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from mtaw.artifacts.folder import ModelFolder
-from mtaw.artifacts.manifest import FILES, MANIFEST, read_manifest
+from mtaw.artifacts.manifest import FILES, GRAPHS, MANIFEST, read_manifest
 from mtaw.data.examples import Examples
 from mtaw.data.schema import NO_ITEM
 from mtaw.errors import UserError
@@ -60,6 +61,13 @@ class Recommender:
         require_replaceable(path := Path(folder).expanduser().absolute(), (MANIFEST, *FILES))
         if path.is_file():
             raise UserError(f"{path} is a file, and a model is saved as a folder. Name a new one.")
+        name = self.manifest.get("model", "")
+        if name.startswith("__main__:") and GRAPHS["retrieve"] not in self.manifest["checksums"]:
+            warnings.warn(
+                f"Only a program that defines {name} can load this folder. "
+                "Move the class into a module.",
+                stacklevel=2,
+            )
         with atomic_write(path) as scratch:
             _write_files(self._files(), scratch)
 

@@ -36,7 +36,10 @@ def search(
         if values
     }
     if not choices:
-        raise UserError(f"There is nothing to search. List values in tuning.spaces.{recipe.name}.")
+        raise UserError(
+            f"There is nothing to search. List values in tuning.spaces.{recipe.name}, in a "
+            "--params-file if that name holds a colon."
+        )
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=recipe.training.seed, n_startup_trials=RANDOM_TRIALS)
     study = optuna.create_study(direction="maximize", sampler=sampler)

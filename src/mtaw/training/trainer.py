@@ -162,6 +162,10 @@ class Trainer:
             negatives = self.negatives(targets, chance)
             predictions = Predictions(model, groups, sessions, targets, negatives, self.buffer)
             losses = self.objective.losses(predictions)
+            if losses.shape != targets.shape:
+                raise UserError(
+                    f"{type(self.objective).__name__}.losses must give one for each example."
+                )
             weight = self.objective.self_supervision * self.objective.gradient_scale
             if weight and (second := model.self_supervised_losses(groups, sessions)) is not None:
                 losses = losses + weight * second

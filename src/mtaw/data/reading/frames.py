@@ -1,5 +1,6 @@
 """A log that is already in memory, or that a Kedro dataset has loaded, as files for the reader."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from os import PathLike, fspath
@@ -20,8 +21,15 @@ def log_location(log: Any, folder: Path) -> str:
     # A partitioned dataset gives functions by name, and a query with `chunksize` an iterator.
     is_partitioned = isinstance(log, Mapping) and all(map(callable, log.values()))
     parts = (load() for load in log.values()) if is_partitioned else log
-    for number, part in enumerate(parts if isinstance(parts, Iterator) else [parts]):
-        pq.write_table(_as_arrow(part), folder / f"part-{number}.parquet")
+    rows = 0
+    for number, part in enumerate(parts if isinstance(parts, Iterator) else [parts], start=1):
+        table = _as_arrow(part)
+        if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+            raise UserError(f"The table has several columns named {repeated[0]!r}.")
+        pq.write_table(table, folder / f"your-table-part-{number}.parquet")
+        rows += len(table)
+    if not rows:
+        raise UserError("The table that holds the log has no rows.")
     return str(folder)
 
 
@@ -32,7 +40,7 @@ def _as_arrow(table: Any) -> pa.Table:
     for lazy, method in [("polars", "collect"), ("ibis", "to_pyarrow"), ("pyspark", "toArrow")]:
         if library == lazy and hasattr(table, method):
             table = getattr(table, method)()
-    if not hasattr(table, "__arrow_c_stream__"):
+    if not hasattr(table, "__arrow_c_stream__") or len(getattr(table, "shape", (0, 0))) != 2:
         raise UserError(
             "A log must be a path, or a table of pandas, Polars or Arrow with a row for each "
             f"event, but this is of the type {type(table).__name__}."
