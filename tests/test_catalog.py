@@ -163,7 +163,8 @@ def test_later_nodes_never_read_a_fixed_file_that_another_run_has_overwritten(pr
     settings = f"{RULES},data.path:{write_log(log, ROWS)}"
     first = project.run(settings).load("metrics")["data"]
     assert project.run(settings, "sessions.test_share:0.3").load("metrics")["data"] != first
-    assert project.run(settings, from_nodes=["measure_accuracy"]).load("metrics")["data"] == first
+    project.run(settings, from_nodes=["measure_accuracy"])
+    assert (len(project.versions()), project.metrics()["data"]) == (3, first)
 
 
 @pytest.mark.parametrize("name", ["events", "recommender", "selection_checkpoints"])
