@@ -59,7 +59,7 @@ def test_a_small_test_and_a_short_training_are_told_on_a_phones_first_screen(pro
     assert "ran out of epochs" in cautions[-1]
     assert all(caution in console for caution in cautions)
     with browser_page(**PHONE) as page:
-        page.goto(catalog["report"].filepath.as_uri())
+        page.goto((project.versions()[0] / "report.html").as_uri())
         summary = page.locator("#summary")
         assert summary.bounding_box()["y"] + summary.bounding_box()["height"] < 750
         for text in ("Delivered: mtaw", "100.00", "95% interval", "against popular", *cautions):

@@ -3,9 +3,7 @@
 import os
 import re
 import signal
-import socket
 import subprocess
-from itertools import takewhile
 
 import httpx
 import pytest
@@ -19,18 +17,18 @@ STAGES = ["ingestion", "sessions", "augmentation", "training", "evaluation", "de
 
 @pytest.fixture(scope="module")
 def viz(finished_project):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    command = [*KEDRO, "viz", "run", "--no-browser", "--port", str(port)]
+    command = [*KEDRO, "viz", "run", "--no-browser", "--port", "24141"]  # or the next free one
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(
         command, cwd=finished_project.folder, start_new_session=True, **options
     ) as server:
         try:
-            before = list(takewhile(lambda line: "started successfully" not in line, server.stdout))
-            assert server.poll() is None, "".join(before)
-            yield f"http://127.0.0.1:{port}"
+            output = ""
+            while not (address := re.search(r"running at\s+(http://[\d.:]+)", output)):
+                line = server.stdout.readline()
+                assert line, output
+                output += line
+            yield address[1]
         finally:
             os.killpg(server.pid, signal.SIGKILL)
 

@@ -15,7 +15,8 @@ EXAMPLES = ["train_examples", "validation_examples", "test_examples"]
 
 
 def create_pipeline() -> Pipeline:
-    return stage("experiments", [data_summary_node(), *_cell_nodes(), *_report_nodes()])
+    summary = stage("evaluation", [data_summary_node()])
+    return summary + stage("experiments", [*_cell_nodes(), *_report_nodes()])
 
 
 def _cell_nodes() -> list[Node]:
