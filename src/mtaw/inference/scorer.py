@@ -6,6 +6,7 @@ It needs no torch. The model's stages are handed to it as functions of named arr
 Shapes: E examples, B of them in a batch, T clicks, K items in a list, N items.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -139,8 +140,8 @@ class Scorer:
             found = shortlist(self._index, *prefixes, items[rows], *filters, self._candidate_count)
             return found.candidates, self._host_features(found)
 
-        starts = range(0, len(items), ROWS_PER_LOOKUP)
-        parts = _in_threads(look_up, [slice(start, start + ROWS_PER_LOOKUP) for start in starts])
+        size = math.ceil(len(items) / math.ceil(len(items) / ROWS_PER_LOOKUP))  # parts of one size
+        parts = _in_threads(look_up, [slice(at, at + size) for at in range(0, len(items), size)])
         of_host = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         names = "all_scores", "sessions", "candidates", "host_features"
         return items, scores, query | dict(zip(names, (*of_network, *of_host), strict=True))
