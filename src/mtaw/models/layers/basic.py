@@ -1,5 +1,7 @@
 """Dropout and L2 normalisation."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -23,5 +25,22 @@ class Dropout(nn.Module):
 
 
 def unit_length(vectors: Tensor) -> Tensor:
-    """As `F.normalize` along the last axis, whose division has a slower backward pass."""
-    return vectors * vectors.norm(dim=-1, keepdim=True).clamp(min=1e-12).reciprocal()
+    """`F.normalize` along the last axis."""
+    return UnitLength.apply(vectors)
+
+
+class UnitLength(torch.autograd.Function):
+    """Autograd's own backward pass makes several copies of the item table in every step."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor) -> Tensor:
+        inverse_length = vectors.norm(dim=-1, keepdim=True).clamp(min=1e-12).reciprocal()
+        ctx.save_for_backward(units := vectors * inverse_length, inverse_length)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        units, inverse_length = ctx.saved_tensors
+        result = gradient * units
+        along_unit = result.sum(dim=-1, keepdim=True)
+        return torch.addcmul(gradient, units, along_unit, value=-1, out=result).mul_(inverse_length)
