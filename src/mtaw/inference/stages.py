@@ -17,7 +17,7 @@ from mtaw.models.base import Model, SoftmaxModel
 from mtaw.models.mtaw import MTAW, attention_weights
 from mtaw.models.prefixes import Prefixes
 
-MAX_BATCH_SIZE, MIN_BATCH_SIZE = 2048, 16
+MAX_BATCH_SIZE, MIN_BATCH_SIZE = 2048, 32
 SCORES_PER_BATCH = {"cpu": 2**22, "gpu": 2**27}  # 16 MB stay in a CPU's cache
 
 
