@@ -25,7 +25,7 @@ JUDGED_AT_ONCE = 512
 class Verdict(NamedTuple):
     model: Model
     validation: dict[str, float]
-    note: str | None = None  # on its ranker
+    note: str  # on its ranker
 
 
 def add_ranker(

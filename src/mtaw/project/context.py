@@ -40,9 +40,12 @@ class ProjectContext(KedroContext):
         name = self.parameters.run.name
         self.registry = ModelRegistry(self.project_path / "data", name)
         runs, linked = self.registry.runs, self.registry.linked_version()
-        versions = {kind.version_name: runs.to_read(key) for key, kind in KINDS.items()}
-        versions["run"] = linked if self.registry.link.exists() else runs.to_read(*DELIVERING_KINDS)
-        self._record = runs.records().get(versions["run"] or "", {})
+        self._shown = linked if self.registry.link.exists() else runs.to_read(*DELIVERING_KINDS)
+        versions = {"run": self._shown} | {
+            kind.version_name: runs.to_read(key)
+            for key, kind in KINDS.items()
+            if kind.version_name != "run"
+        }
         self._to_read = {key: f"{name}/{found or 'not-run-yet'}" for key, found in versions.items()}
         of_format = {"recommend_format": self.parameters.recommend.format}
         self.config_loader["globals"] = {
@@ -57,7 +60,8 @@ class ProjectContext(KedroContext):
         """`kedro viz` shows those of the run that it previews, as plain values."""
         if "viz" not in sys.argv:
             return self._of_own_nodes | vars(self.parameters)
-        if not (shown := self._record.get("parameters")):
+        record = self.registry.runs.records().get(self._shown or "", {})
+        if not (shown := record.get("parameters")):
             return self._of_own_nodes | self.parameters.for_viewing("no run yet")
         first = {group: shown[group] for group in RECIPE_GROUPS if group in shown}
         if "model" in first:

@@ -7,29 +7,23 @@ Deviations:
 - A transition that a prefix repeats is one edge, and the items' embeddings may have dropout.
 """
 
-from dataclasses import dataclass
-
 from torch import Tensor, nn
 
-from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.layers.attention import SelfAttention
 from mtaw.models.layers.basic import Dropout
 from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.layers.session_graph import GatedGraph, SessionGraphs
+from mtaw.models.neural.config import LayeredConfig
 from mtaw.models.prefixes import Prefixes
 
 ATTENTION_SHARE = 0.6  # the paper's ω; the rest is the last click's node
 
 
 class GCSAN(SoftmaxModel):
-    @dataclass(frozen=True)
-    class Config(SoftmaxModel.Config):
-        layers: int = limited(1, ge=1, le=8)
-        input_dropout: float = limited(0.3, ge=0, le=0.9)
-        dropout: float = limited(0, ge=0, le=0.9)
+    Config = LayeredConfig
 
-    def __init__(self, config: Config, item_count: int) -> None:
+    def __init__(self, config: LayeredConfig, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
         self.items = ItemEncoder(item_count, d)

@@ -8,27 +8,21 @@ Deviations, the first two of which follow Hidasi and Karatzoglou, CIKM 2018:
 - The optimiser is Adam, and items have no bias.
 """
 
-from dataclasses import dataclass
-
 from torch import Tensor, nn
 
-from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.layers.basic import Dropout
 from mtaw.models.layers.items import ItemEncoder
+from mtaw.models.neural.config import LayeredConfig
 from mtaw.models.prefixes import Prefixes
 
 
 class GRU4Rec(SoftmaxModel):
-    @dataclass(frozen=True)
-    class Config(SoftmaxModel.Config):
-        layers: int = limited(1, ge=1, le=8)
-        input_dropout: float = limited(0.3, ge=0, le=0.9)
-        dropout: float = limited(0, ge=0, le=0.9)
+    Config = LayeredConfig
 
     is_causal = True
 
-    def __init__(self, config: Config, item_count: int) -> None:
+    def __init__(self, config: LayeredConfig, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
         self.items = ItemEncoder(item_count, d)

@@ -6,28 +6,22 @@ Deviations:
   length would otherwise leak to each of its prefixes how many clicks remain.
 """
 
-from dataclasses import dataclass
-
 from torch import Tensor, nn
 
-from mtaw.config import limited
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.layers.attention import SelfAttention
 from mtaw.models.layers.basic import Dropout
 from mtaw.models.layers.items import ItemEncoder, embedding
+from mtaw.models.neural.config import LayeredConfig
 from mtaw.models.prefixes import Prefixes
 
 
 class SASRec(SoftmaxModel):
-    @dataclass(frozen=True)
-    class Config(SoftmaxModel.Config):
-        layers: int = limited(1, ge=1, le=8)
-        input_dropout: float = limited(0.3, ge=0, le=0.9)
-        dropout: float = limited(0, ge=0, le=0.9)
+    Config = LayeredConfig
 
     is_causal = True
 
-    def __init__(self, config: Config, item_count: int) -> None:
+    def __init__(self, config: LayeredConfig, item_count: int) -> None:
         super().__init__(config, item_count)
         d = config.dimension
         self.items, self.positions = ItemEncoder(item_count, d), embedding(config.window, d)
