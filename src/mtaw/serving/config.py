@@ -8,6 +8,7 @@ from mtaw.config import limited
 
 MAX_K = 1000
 MAX_SESSION_CLICKS = 1000
+MAX_ID_CHARACTERS = 1000
 HISTORY_DAYS = 180
 
 

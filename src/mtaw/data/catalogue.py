@@ -1,0 +1,50 @@
+"""A shop's product table, once it has been read and typed."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+# A category or text is a string, a path or tags are a list of strings, and a number is a float64.
+Kind = Literal["category", "path", "tags", "number", "text"]
+
+ITEM, IN_STOCK = "item", "in_stock"
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A row for each product, sorted by `item`. A missing value is null.
+
+    A model learns from the columns in `kinds`. Any others, such as `in_stock`, only filter.
+    """
+
+    table: pa.Table = field(default_factory=lambda: pa.table({ITEM: pa.array([], pa.string())}))
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    from_log: bool = False  # gathered from the log's own rows, so it says nothing of availability
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def item_ids(self) -> list[str]:
+        return self.table[ITEM].to_pylist()
+
+    def in_stock(self) -> np.ndarray:
+        if IN_STOCK not in self.table.column_names:
+            return np.ones(len(self), dtype=bool)
+        return self.table[IN_STOCK].fill_null(True).to_numpy()
+
+    def save(self, path: Path) -> None:
+        description = json.dumps({"kinds": self.kinds, "from_log": self.from_log})
+        table = self.table.replace_schema_metadata({"mtaw": description})
+        pq.write_table(table, path, compression="zstd")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        table = pq.ParquetFile(path).read()
+        return cls(table.combine_chunks(), **json.loads(table.schema.metadata[b"mtaw"]))
