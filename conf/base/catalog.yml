@@ -19,6 +19,10 @@ raw_log:
   type: mtaw.datasets.LogDataset
   metadata: {kedro-viz: {layer: raw}}
 
+raw_catalogue: # the same for the product table, and the parameter data.catalogue
+  type: mtaw.datasets.LogDataset
+  metadata: {kedro-viz: {layer: raw}}
+
 raw_data: # for downloaded and simulated logs
   type: mtaw.datasets.FolderDataset
   filepath: data/01_raw
@@ -37,6 +41,22 @@ events:
 removed_in_reading:
   type: json.JSONDataset
   filepath: data/02_intermediate/${globals:run}/removed_in_reading.json
+  metadata: {kedro-viz: {layer: intermediate}}
+
+catalogue: # empty if there is no product table
+  type: mtaw.datasets.CatalogueDataset
+  filepath: data/02_intermediate/${globals:run}/catalogue.parquet
+  metadata: {kedro-viz: {layer: intermediate}}
+
+first_catalogue: # for evaluation: attributes that come from the log are those of an item's first row
+  type: mtaw.datasets.CatalogueDataset
+  filepath: data/02_intermediate/${globals:run}/first_catalogue.parquet
+  metadata: {kedro-viz: {layer: intermediate}}
+
+catalogue_account:
+  type: json.JSONDataset
+  filepath: data/08_reporting/${globals:run}/catalogue_account.json
+  save_args: {indent: 2, allow_nan: false}
   metadata: {kedro-viz: {layer: intermediate}}
 
 # Sessions

@@ -6,6 +6,17 @@ run:
 data:
   path: null # a log (file, folder or glob) or a published split; null simulates a shop's log
   test_path: null # your own test log, which is never learnt; null tests on the log's end
+  catalogue: null # your product table; null takes any item attributes from the log's own rows
+  attributes: # its columns; null infers them
+    item: null
+    categories: null
+    paths: null
+    tags: null
+    numbers: null
+    text: null
+    ignore: null
+    encoding: null
+    from_log: true
   columns: # null looks for the usual names
     item: null
     time: null

@@ -25,9 +25,9 @@ def register_pipelines() -> dict[str, Pipeline]:
         "__default__": to_model_folder,
         # The kinds of run, which `mtaw.project.kinds` describes.
         "training": to_model_folder,
-        "update": to_events + update.create_pipeline(),
-        "evaluate": to_events + evaluate.create_pipeline(),
-        "recommend": to_events + recommend.create_pipeline(),
+        "update": ingestion.create_pipeline("update") + update.create_pipeline(),
+        "evaluate": ingestion.create_pipeline("evaluate") + evaluate.create_pipeline(),
+        "recommend": ingestion.create_pipeline("recommend") + recommend.create_pipeline(),
         "experiments": to_examples + experiments.create_pipeline(),
         "tuning": to_examples + tuning.create_pipeline(),
         # A training, up to a stage.

@@ -29,6 +29,7 @@ class Account:
     quiet: bool = False  # logs nothing
     may_empty: bool = False  # if not, a stage that leaves no row is an error
     settled: dict[str, Any] = field(default_factory=dict)  # settings inferred from the data
+    item_columns: list[str] = field(default_factory=list)  # a log's, that may describe its items
 
     def remove(self, reason: str, removed: Table, *, weight: str = "1") -> int:
         """Record the removal of these rows. `weight` is SQL for the number of clicks in each."""

@@ -1,6 +1,7 @@
 """A shop's product table, once it has been read and typed."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,10 @@ import pyarrow.parquet as pq
 Kind = Literal["category", "path", "tags", "number", "text"]
 
 ITEM, IN_STOCK = "item", "in_stock"
+PATH_SEPARATORS = (">", "»", "::", "|", "/", "\\", ".")  # in order of preference
+# Patterns for the names of columns.
+TITLE = r"^(properties\.)?((item|product|article|display)[\W_]?)?(title|name)$|^(item_2|product)$"
+DESCRIPTION = "desc|body|html|summary|detail|feature|content|text|beschreibung"
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Catalogue:
     table: pa.Table = field(default_factory=lambda: pa.table({ITEM: pa.array([], pa.string())}))
     kinds: dict[str, Kind] = field(default_factory=dict)
     from_log: bool = False  # gathered from the log's own rows, so it says nothing of availability
+    id_column: str | None = None  # what the user's table calls `item`
 
     def __len__(self) -> int:
         return len(self.table)
@@ -34,13 +40,23 @@ class Catalogue:
     def item_ids(self) -> list[str]:
         return self.table[ITEM].to_pylist()
 
+    @property
+    def title_column(self) -> str | None:
+        """The column to show as a product's title."""
+        texts = [column.name for column in self.table.schema if column.type == pa.string()]
+        titles = [name for name in texts if re.search(TITLE, name, re.IGNORECASE)]
+        others = [name for name, kind in self.kinds.items() if kind == "text"]
+        others.sort(key=lambda name: bool(re.search(DESCRIPTION, name, re.IGNORECASE)))
+        return next((n for n in titles + others if self.table[n].null_count < len(self)), None)
+
     def in_stock(self) -> np.ndarray:
         if IN_STOCK not in self.table.column_names:
             return np.ones(len(self), dtype=bool)
         return self.table[IN_STOCK].fill_null(True).to_numpy()
 
     def save(self, path: Path) -> None:
-        description = json.dumps({"kinds": self.kinds, "from_log": self.from_log})
+        saved = ("kinds", "from_log", "id_column")
+        description = json.dumps({key: getattr(self, key) for key in saved})
         table = self.table.replace_schema_metadata({"mtaw": description})
         pq.write_table(table, path, compression="zstd")
 

@@ -20,6 +20,28 @@ class ColumnsConfig:
     site: str | None = None
 
 
+Names = str | list[str] | None
+
+
+@dataclass(frozen=True)
+class AttributesConfig:
+    """The product table's columns. The kind of any that is not named here is inferred."""
+
+    item: str | None = limited(None, min_length=1)
+    categories: Names = None
+    paths: Names = None
+    tags: Names = None
+    numbers: Names = None
+    text: Names = None
+    ignore: Names = None
+    encoding: str | None = None
+    from_log: bool = True
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else names or []
+
+
 @dataclass(frozen=True)
 class DownloadConfig:
     url: str
@@ -37,6 +59,8 @@ class SimulationConfig:
 class DataConfig:
     path: str | None = limited(None, min_length=1)
     test_path: str | None = limited(None, min_length=1)
+    catalogue: str | None = limited(None, min_length=1)
+    attributes: AttributesConfig = field(default_factory=AttributesConfig)
     columns: ColumnsConfig = field(default_factory=ColumnsConfig)
     column_names: list[str] | None = limited(None, min_length=3)
     event_types: str | list[str] | None = limited(None, min_length=1)
@@ -53,9 +77,9 @@ class DataConfig:
     simulation: SimulationConfig | None = field(default_factory=SimulationConfig)
 
 
-def event_type_names(types: str | list[str] | None) -> list[str]:
+def event_type_names(types: Names) -> list[str]:
     """`data.event_types` as a list, in lower case."""
-    return [name.lower() for name in ([types] if isinstance(types, str) else types or [])]
+    return [name.lower() for name in as_list(types)]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The datasets that kedro-datasets lacks."""
 
+from mtaw.datasets.catalogue import CatalogueDataset
 from mtaw.datasets.folder import FolderDataset
 from mtaw.datasets.log import LogDataset
 from mtaw.datasets.model import ExamplesDataset, ModelDataset, ModelsDataset
@@ -7,6 +8,7 @@ from mtaw.datasets.recommender import FileDataset, RecommenderDataset
 from mtaw.datasets.table import TableDataset
 
 __all__ = [
+    "CatalogueDataset",
     "ExamplesDataset",
     "FileDataset",
     "FolderDataset",

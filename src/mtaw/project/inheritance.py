@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from mtaw.data.config import (
+    AttributesConfig,
     ColumnsConfig,
     DataConfig,
     PrefixesConfig,
@@ -40,6 +41,7 @@ def preparation_of(
     return {
         "data": {key: getattr(data, key) for key in ("event_types", "item_lists", *FILE_FORMAT)},
         "data.columns": asdict(data.columns),
+        "data.attributes": asdict(data.attributes),
         "sessions": {key: value for key, value in of_sessions.items() if key not in OF_ONE_LOG},
         "prefixes": asdict(prefixes),
     }
@@ -55,7 +57,7 @@ def preparation_in_run(record: dict[str, Any] | None) -> Preparation:
     data, sessions, prefixes = (
         record["parameters"][key] for key in ("data", "sessions", "prefixes")
     )
-    data = data | {"columns": ColumnsConfig(**data["columns"])}
+    data = data | {"columns": ColumnsConfig(**data["columns"]), "attributes": AttributesConfig()}
     saved = preparation_of(
         DataConfig(**data), SessionsConfig(**sessions), PrefixesConfig(**prefixes)
     )
@@ -85,11 +87,12 @@ def inherit(
         advice = "An update inherits the model's settings. Leave these out, or train anew."
         raise UserError("\n".join([*contradictions, advice]))
     columns: ColumnsConfig = replace(parameters.data.columns, **inherited["data.columns"])
+    attributes = replace(parameters.data.attributes, **inherited["data.attributes"])
     # A small new log may lack some of the event types that the model was trained on.
     inherited["data"]["require_event_types"] = False
     return replace(
         parameters,
-        data=replace(parameters.data, columns=columns, **inherited["data"]),
+        data=replace(parameters.data, columns=columns, attributes=attributes, **inherited["data"]),
         sessions=replace(parameters.sessions, **inherited["sessions"]),
         prefixes=replace(parameters.prefixes, **inherited["prefixes"]),
     )
@@ -104,5 +107,7 @@ def _group_of(typed: dict[str, Any], group: str) -> dict[str, Any]:
 def _contradicts(group: str, key: str, value: Any, saved: Any) -> bool:
     if key == "event_types":
         return set(event_type_names(value)) != set(event_type_names(saved))
+    if (group, key) == ("data.attributes", "item"):  # a new table may name its ids differently
+        return False
     is_renamed_column = group == "data.columns" and saved is None  # it was auto-detected
     return value != saved and key not in FILE_FORMAT and not is_renamed_column

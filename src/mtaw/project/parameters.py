@@ -24,6 +24,8 @@ from mtaw.serving.config import EvaluateConfig, RecommendConfig, UpdateConfig
 from mtaw.study.config import ExperimentsConfig, Space, TuningConfig
 from mtaw.training.config import LOSSES, RECIPE_GROUPS, LossConfig, Recipe, TrainingConfig
 
+LOCATIONS = ("path", "test_path", "catalogue")  # the keys under `data` that may be URLs
+
 
 @dataclass(frozen=True)
 class RunConfig:
@@ -70,7 +72,8 @@ class Parameters:
     def digests(self, kind: str) -> dict[str, str]:
         """Of the code, and of each group of settings that may change this kind of run's files."""
         settings = self.for_the_record(kind)
-        del settings["data"]["path"], settings["data"]["test_path"]  # the content counts
+        for key in LOCATIONS:
+            del settings["data"][key]  # the content counts
         del settings["engine"]  # all give the same tables
         if "model" in settings:
             settings["model"] = [self.model, self.recipes[contenders(self.model["name"])[0]].model]
@@ -87,7 +90,7 @@ class Parameters:
 
     def _without_secrets(self) -> dict[str, Any]:
         settings = asdict(self)
-        for key in ("path", "test_path"):
+        for key in LOCATIONS:
             settings["data"][key] = (path := settings["data"][key]) and without_credentials(path)
         if download := settings["data"]["download"]:
             download["url"] = without_credentials(download["url"])

@@ -3,33 +3,50 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from kedro.framework.project import pipelines
 from kedro.io import AbstractDataset, DataCatalog
 from kedro.pipeline import Pipeline
 
+from mtaw.data.config import DataConfig
 from mtaw.data.engines.engine import running_on
 from mtaw.data.reading.frames import log_location
-from mtaw.data.reading.source import source_digest
+from mtaw.data.reading.source import catalogue_digest, source_digest
 from mtaw.errors import UserError
 from mtaw.files import digest, remove
 from mtaw.project.context import ProjectContext
 from mtaw.project.outputs import RunOutput
-from mtaw.project.parameters import Parameters
 from mtaw.training.config import RECIPE_GROUPS
 
 logger = logging.getLogger(__name__)
 
-RAW_LOG = "raw_log"
+
+class Raw(NamedTuple):
+    """A catalog entry that a user may replace with any dataset that loads a table."""
+
+    parameter: str  # the key under `data` that wins over it
+    content: str  # the key of its content among a run's digests
+    digest: Callable[[DataConfig], str]
+
+
+RAW = {
+    "raw_log": Raw("path", "source", source_digest),
+    "raw_catalogue": Raw("catalogue", "products", catalogue_digest),
+}
 ENGINE = "worker_engine"  # a catalog entry that tells ParallelRunner's processes what to compute on
-ALWAYS_COMPARED = {"code": "other code", RAW_LOG: "another raw_log", "source": "other data"}
+ALWAYS_COMPARED = {
+    "code": "other code",
+    **{name: f"another {name}" for name in RAW},
+    "source": "other data",
+    "products": "another product table",
+}
 TAKEN_FROM = "taken_from"  # the finished version that a partial run builds on
 
 
@@ -41,18 +58,23 @@ class Run:
         self._pipeline, self._whole = pipeline, pipelines[kind]
         self._data = context.project_path / "data"
         self._entries = dict(catalog.config_resolver.config)
+        self._snapshots: dict[str, Path] = {}
         with ExitStack() as held:  # the locks and the engine
             if kind == "update":  # two at once would start from one model, and lose a night
                 held.enter_context(self.registry.locked())
             given = context.parameters_of(kind)
             self.parameters = context.checked(given, kind, pipeline)
             replaced = [name for name, it in self._outputs_in("none").items() if it.is_replaced]
-            for name in {*replaced, *self._whole.inputs()} & self._entries.keys() - {RAW_LOG}:
+            for name in {*replaced, *self._whole.inputs()} & self._entries.keys() - RAW.keys():
                 catalog.get(name)  # so that a wrong entry stops the run before any work
-            with self._raw_log(given) as (log, of_log):
-                self._open_version(given.digests(kind) | of_log)
+            with ExitStack() as snapshots:
+                digests, locations = given.digests(kind), {}
+                for name in RAW:
+                    locations[name], of_table = self._load_raw(name, given.data, snapshots)
+                    digests |= of_table
+                self._open_version(digests)
                 held.callback(self.version.close)
-                self._fill(catalog, self._kept(log))
+                self._fill(catalog, {name: self._kept(name, at) for name, at in locations.items()})
             # On the data's own disk: /tmp may be small or in memory, and Spark's executors need it.
             scratch = self.folder_in("02_intermediate") / ".scratch" / pipeline.nodes[0].name
             held.callback(_remove_if_empty, scratch.parent)
@@ -78,33 +100,35 @@ class Run:
                 if self.version.name in folder.parts:  # any other folder is the user's
                     remove(folder)
 
-    @contextmanager
-    def _raw_log(self, given: Parameters) -> Iterator[tuple[str | None, dict[str, str]]]:
-        """The log's location if the catalog gives one, and digests that tell it from others."""
-        entry = self._entries.get(RAW_LOG, {})
+    def _load_raw(
+        self, name: str, data: DataConfig, snapshots: ExitStack
+    ) -> tuple[str, dict[str, str]]:
+        """A raw table's location if the catalog gives one, and digests that tell it from others."""
+        raw, entry = RAW[name], self._entries.get(name, {})
         definition = {key: entry[key] for key in entry.keys() - {"credentials", "metadata"}}
-        if given.data.path or (definition.keys() <= {"type"} and "LogDataset" in str(definition)):
-            yield None, {"source": source_digest(given.data)}
-            return
-        of_entry = {RAW_LOG: digest({key: str(value) for key, value in definition.items()})}
-        if RAW_LOG not in self._pipeline.inputs():  # a live table has changed since it was read
-            yield None, of_entry
-            return
-        loaded = AbstractDataset.from_config(RAW_LOG, _keeping_ids(entry)).load()
+        is_default = definition.keys() <= {"type"} and "LogDataset" in entry.get(
+            "type", "LogDataset"
+        )
+        if getattr(data, raw.parameter) or is_default:
+            return "", {raw.content: raw.digest(data)}
+        of_entry = {name: digest({key: str(value) for key, value in definition.items()})}
+        if name not in self._pipeline.inputs():  # a live table has changed since it was read
+            return "", of_entry
+        loaded = AbstractDataset.from_config(name, _keeping_ids(entry)).load()
         self._data.mkdir(exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=self._data) as folder:
-            self._snapshot = Path(folder, RAW_LOG)
-            location = log_location(loaded, self._snapshot)
-            del loaded
-            yield location, of_entry | {"source": source_digest(replace(given.data, path=location))}
+        folder = snapshots.enter_context(TemporaryDirectory(prefix=".partial-", dir=self._data))
+        self._snapshots[name] = Path(folder, name)
+        location = log_location(loaded, self._snapshots[name], name.removeprefix("raw_"))
+        located: dict[str, Any] = {raw.parameter: location}
+        return location, of_entry | {raw.content: raw.digest(replace(data, **located))}
 
-    def _kept(self, log: str | None) -> str | None:
+    def _kept(self, name: str, location: str) -> str:
         """A table that was loaded stays in the version, for nodes that run in other processes."""
-        if not log or log != str(self._snapshot):
-            return log
-        if not (kept := self.folder_in("01_raw") / RAW_LOG).exists():
+        if not location or location != str(self._snapshots[name]):
+            return location
+        if not (kept := self.folder_in("01_raw") / name).exists():
             kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(log, kept)
+            shutil.move(location, kept)
         return str(kept)
 
     def _open_version(self, digests: dict[str, str]) -> None:
@@ -186,7 +210,7 @@ class Run:
             name: RunOutput(name, self._entry(name, version), self._data, label) for name in ours
         }
 
-    def _fill(self, catalog: DataCatalog, log: str | None) -> None:
+    def _fill(self, catalog: DataCatalog, locations: dict[str, str]) -> None:
         """The catalog was made for reading the model in use. Give it this run's version."""
         groups = dict(vars(self.parameters))
         for name in self._pipeline.datasets() | self.outputs.keys():
@@ -195,8 +219,8 @@ class Run:
                 _put(catalog, name, groups)
             elif name.startswith("params:") and group in groups:
                 _put(catalog, name, reduce(_member, keys, groups[group]))
-            elif name == RAW_LOG:
-                _put(catalog, name, log or "")
+            elif name in RAW:
+                _put(catalog, name, locations[name])
             elif name in self.outputs:
                 _put(catalog, name, self.outputs[name])
             elif (entry := self._entry(name, self.version.name)) != self._entries.get(name, {}):

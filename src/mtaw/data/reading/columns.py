@@ -1,9 +1,10 @@
-"""Which column of a log plays which role."""
+"""Which column of a log, or of a product table, plays which role."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 
-from mtaw.data.config import ColumnsConfig
+from mtaw.data.config import AttributesConfig, ColumnsConfig, Names, as_list
 from mtaw.errors import UserError
 
 # Names are in order of preference. Letter case, spaces and punctuation are ignored.
@@ -33,8 +34,23 @@ USUAL_NAMES = {
     ],
     "site": ["site", "site_id", "id_site", "shop", "shop_id", "store", "store_id", "tenant_id"],
 }
+# In a product table, a column named `item` or `product` beside an `id` holds the title.
+PRODUCT_ID_NAMES = [
+    *("item_id", "product_id", "article_id", "sku", "id", "variant_sku", "asin", "aid"),
+    *("item", "product"),
+]
+# The plain names of a log's columns that describe the item. A bare `name` may be the visitor's.
+ITEM_ATTRIBUTE = re.compile(
+    r"((event)?properties)?((item|product)(name|tags|colou?r)|(item|product)?"
+    r"(title|(unit)?price|(brand|(sub)?category|cat)(id|code|name|path|\d)?))"
+)
 
 Roles = dict[str, str]  # the name of each role's column
+
+
+@dataclass(frozen=True)
+class ProductColumns(ColumnsConfig):
+    """Tells the formats' readers that the file is a product table, whose only role is `item`."""
 
 
 def find_roles(names: list[str], columns: ColumnsConfig) -> Roles:
@@ -48,15 +64,16 @@ def find_roles(names: list[str], columns: ColumnsConfig) -> Roles:
 @lru_cache(maxsize=256)
 def _find_roles(names: tuple[str, ...], columns: ColumnsConfig) -> Roles:
     wanted = vars(columns)
-    by_plain_name = {_plain(name): name for name in reversed(names)}
-    taken = {_plain(name) for name in wanted.values() if name}
+    by_plain_name = {plain_name(name): name for name in reversed(names)}
+    taken = {plain_name(name) for name in wanted.values() if name}
     roles = {}
-    for role, usual in USUAL_NAMES.items():
+    is_of_products = isinstance(columns, ProductColumns)
+    for role, usual in ({"item": PRODUCT_ID_NAMES} if is_of_products else USUAL_NAMES).items():
         given = wanted[role]
         if given is None:
-            choices = [_plain(name) for name in usual if _plain(name) not in taken]
+            choices = [plain_name(name) for name in usual if plain_name(name) not in taken]
         else:
-            choices = [_plain(given)] if given else []
+            choices = [plain_name(given)] if given else []
         if found := [name for name in choices if name in by_plain_name]:
             roles[role] = given if given in names else by_plain_name[found[0]]
             taken.add(found[0])
@@ -72,8 +89,21 @@ def could_play_a_role(path: list[str], columns: ColumnsConfig) -> bool:
     return any(find_roles([".".join(path[start:])], columns) for start in range(len(path)))
 
 
+def may_describe_item(name: str, config: AttributesConfig) -> bool:
+    """Whether a log's column is an item attribute by its name, or by the user's word."""
+    named = [config.categories, config.paths, config.tags, config.numbers, config.text]
+    is_named = any(is_among(name, names) for names in named)
+    is_usual = bool(ITEM_ATTRIBUTE.fullmatch(plain_name(name)))
+    return (is_named or is_usual) and not is_among(name, config.ignore)
+
+
+def is_among(name: str, names: Names) -> bool:
+    return plain_name(name) in map(plain_name, as_list(names))
+
+
 def missing_roles(roles: Roles, columns: ColumnsConfig) -> list[str]:
     required = ["item", "time"] if "visitor" in roles else ["item", "time", "session"]
+    required = ["item"] if isinstance(columns, ProductColumns) else required
     return [
         role
         for role, given in vars(columns).items()
@@ -89,6 +119,8 @@ def require_roles(
         what = ", ".join(f"{role} {wanted[role]!r}" if wanted[role] else role for role in missing)
         fix = ",".join(f"data.columns.{role}:<name>" for role in missing)
         visitor = " (or data.columns.visitor)" if "session" in missing else ""
+        if isinstance(columns, ProductColumns):
+            fix, advice = "data.attributes.item:<name>", " A product table needs a header."
         raise UserError(
             f"{file} has no column for: {what}. Its columns are "
             f"{[name[:40] for name in names[:50]]}. Choose with --params {fix}{visitor}.{advice}"
@@ -102,6 +134,6 @@ def require_roles(
 
 
 @lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     # RecBole writes a column's type after its name.
     return re.sub(r":(token|float)\s*$|[\W_]", "", name.casefold())

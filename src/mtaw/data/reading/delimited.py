@@ -14,7 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from mtaw.data.catalogue import DESCRIPTION
 from mtaw.data.config import DataConfig
+from mtaw.data.reading.columns import ProductColumns
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.header import SEARCHED_LINES, Header, find_header
 from mtaw.data.reading.rows import BYTES_PER_BATCH, CUT_OFF, MALFORMED, ROWS_PER_BATCH, BadRow, Rows
@@ -42,7 +44,7 @@ def read_delimited(file: LogFile, config: DataConfig) -> Iterator[Rows]:
         rows = splittings[header.separator][header.lines : header.lines + 20]
         header = _with_trailing_separator(header, rows)
         text.put_back(lines[header.lines :])
-        yield from _Parser(file.name, header, text, config.escape).batches()
+        yield from _Parser(file.name, header, text, config).batches()
 
 
 class _Splitting(Sequence[list[str]]):
@@ -117,8 +119,9 @@ class _Utf8Blocks(io.RawIOBase):
 class _Parser:
     """Parses with Arrow and tracks line numbers, as a quoted field may span several lines."""
 
-    def __init__(self, file: str, header: Header, text: _Utf8Blocks, escape: str | None) -> None:
-        self._file, self._header, self._blocks, self._escape = file, header, text, escape
+    def __init__(self, file: str, header: Header, text: _Utf8Blocks, config: DataConfig) -> None:
+        self._file, self._header, self._blocks, self._escape = file, header, text, config.escape
+        self._has_prose = isinstance(config.columns, ProductColumns)
         self._misfits: list[tuple[int, str]] = []  # records with the wrong number of fields
         self._misfit_count = 0
         self._next_record = 1
@@ -214,14 +217,15 @@ class _Parser:
             if text[:1] + text[-1:] == "[]":  # a long list, wrapped or indented
                 continue
             counts = [part.count(self._header.separator) for part in text.splitlines()]
-            if (
-                len(counts) > 1
-                and (
-                    name in self._header.roles.values()
-                    # The field contains a whole row, or the end of one and the start of the next.
-                    or fields.num_columns - 1 in (counts[0] + counts[-1], *counts[1:-1])
-                )
-            ):
+            if len(counts) < 2:
+                continue
+            # The field contains a whole row, or the end of one and the start of the next.
+            are_rows = [
+                n == fields.num_columns - 1 for n in (counts[0] + counts[-1], *counts[1:-1])
+            ]
+            if self._has_prose:  # some of its lines have that many commas by chance
+                are_rows = [all(are_rows) and not re.search(DESCRIPTION, name, re.IGNORECASE)]
+            if name in self._header.roles.values() or any(are_rows):
                 raise self._unclosed_quote(line)
 
     def _unclosed_quote(self, line: int) -> UserError:
@@ -245,7 +249,7 @@ class _Parser:
         above, last = rows.fields[:-1], [column[-1].as_py() for column in rows.fields.columns]
         self._note_widths(above)
         name, widths = self._header.names[-1], self._last_field_widths
-        is_regular = name == rows.roles["time"] or (
+        is_regular = name == rows.roles.get("time") or (
             len(widths) == 1 and name in rows.roles.values()
         )
         if is_regular and 0 < len(last[-1].encode()) < min(widths, default=0):

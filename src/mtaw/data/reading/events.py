@@ -49,7 +49,7 @@ def convert(
     config: DataConfig,
 ) -> Converted:
     """`rows` may come from several small files. `numbers` are their `row` in the event table."""
-    fields = {role: _column(rows, role, np.asarray(files.indices)) for role in USUAL_NAMES}
+    fields = {role: role_column(rows, role, np.asarray(files.indices)) for role in USUAL_NAMES}
     if config.columns.site:  # each site has its own ids
         for role in ("session", "visitor"):
             fields[role] = pc.binary_join_element_wise(
@@ -65,14 +65,20 @@ def convert(
     used = [owner, fields["item"], any_time, columns["sequence"], fields["event"]]
     columns["content"] = text.hash_of_unused(rows.fields, {*rows.roles.values()}, *used)
 
-    is_kept, dropped = np.ones(len(numbers), dtype=bool), {}
     reasons = _reasons(rows, fields, owner, any_time, columns["sequence"], config)
-    for reason, applies in reasons.items():
-        if len(found := np.flatnonzero(is_kept & applies)):
-            is_kept[found], dropped[reason] = False, found
+    is_kept, dropped = first_reasons(reasons)
     events = pa.table({"row": numbers, "file": files, "line": rows.lines} | columns)
     events = events if is_kept.all() else events.filter(is_kept)
     return Converted(events, dropped, _count_event_types(fields["event"]))
+
+
+def first_reasons(reasons: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """A mask of the rows to keep, and the others' positions under the first reason that applies."""
+    is_kept, dropped = np.ones(len(reasons[EMPTY]), dtype=bool), {}
+    for reason, applies in reasons.items():
+        if len(found := np.flatnonzero(is_kept & applies)):
+            is_kept[found], dropped[reason] = False, found
+    return is_kept, dropped
 
 
 def _reasons(
@@ -83,7 +89,7 @@ def _reasons(
     sequence: pa.Array,
     config: DataConfig,
 ) -> dict[str, np.ndarray]:
-    """A mask of rows for each reason to drop them. Where several apply, the first is reported."""
+    """A mask of rows for each reason to drop them."""
 
     def lack(*arrays: pa.Array) -> np.ndarray:
         if not all(array.null_count for array in arrays):
@@ -135,7 +141,7 @@ def _sequence(order: pa.Array) -> pa.Array:
     return evaluate(f"if(isfinite({number}), {number}, NULL)", {"text": order})
 
 
-def _column(rows: Rows, role: str, files: np.ndarray) -> pa.Array:
+def role_column(rows: Rows, role: str, files: np.ndarray) -> pa.Array:
     """A role's column as text, except that a time column of timestamps keeps its type."""
     if (name := rows.roles.get(role)) not in rows.fields.column_names:
         return pa.nulls(len(rows.lines), pa.string())

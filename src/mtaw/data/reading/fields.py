@@ -47,7 +47,7 @@ def as_ids(text: pa.Array, placeholders: list[str], files: np.ndarray) -> pa.Arr
 
     `files` is the index of each row's file.
     """
-    text = _without_placeholders(text, placeholders)
+    text = without_placeholders(text, placeholders)
     if not ((bytes_of(text) | 2) == ord(".")).any():  # matches both "." and ","
         return text
     is_other = np.asarray(pc.invert(pc.match_substring_regex(text, _WHOLE_NUMBER)).fill_null(False))
@@ -55,7 +55,7 @@ def as_ids(text: pa.Array, placeholders: list[str], files: np.ndarray) -> pa.Arr
     if not is_in_numbers.any():
         return text
     whole = pc.replace_substring_regex(text, _ZERO_FRACTION, r"\1")
-    return _without_placeholders(pc.if_else(is_in_numbers, whole, text), placeholders)
+    return without_placeholders(pc.if_else(is_in_numbers, whole, text), placeholders)
 
 
 def is_rounded(ids: pa.Array) -> np.ndarray:
@@ -111,7 +111,7 @@ def _from_floats(numbers: pa.Array, is_id: bool) -> pa.Array:
     return pc.coalesce(whole.cast(pa.string()), numbers.cast(pa.string()))
 
 
-def _without_placeholders(ids: pa.Array, placeholders: list[str]) -> pa.Array:
+def without_placeholders(ids: pa.Array, placeholders: list[str]) -> pa.Array:
     lengths = pc.unique(pc.binary_length(ids)).to_pylist()
     if not (possible := [text for text in placeholders if len(text) in lengths]):
         return ids

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mtaw.data.config import DataConfig
+from mtaw.data.reading.columns import may_describe_item
 from mtaw.data.reading.events import convert
 from mtaw.data.reading.files import LogFile, remote_errors
 from mtaw.data.reading.formats import reader_for
@@ -92,7 +93,7 @@ def _batches(files: list[tuple[int, LogFile]], config: DataConfig) -> Iterator[l
     row_count = size = 0
     shape = None
     for number, file in files:
-        for piece in _pieces(number, file, config):
+        for piece in pieces(number, file, config):
             if (own_shape := _shape(piece.rows)) != shape and batch:
                 yield batch
                 batch, row_count, size = [], 0, 0
@@ -106,19 +107,22 @@ def _batches(files: list[tuple[int, LogFile]], config: DataConfig) -> Iterator[l
         yield batch
 
 
-def _pieces(number: int, file: LogFile, config: DataConfig) -> Iterator[_Piece]:
+def pieces(number: int, file: LogFile, config: DataConfig) -> Iterator[_Piece]:
     first_row = number * ROWS_PER_FILE
-    with _explained(file, config):
+    with explained(file, config):
         for rows in reader_for(file)(file, config):
-            fields = rows.fields
-            for name in sorted(
-                {*file.partitions} & {*rows.roles.values()} - {*fields.column_names}
-            ):
-                value = pa.scalar(file.partitions[name], pa.string())
-                fields = fields.append_column(name, pa.repeat(value, len(fields)))
-            rows = with_listed_items(replace(rows, fields=fields))
+            rows = with_listed_items(with_partitions(rows, file, {*rows.roles.values()}))
             yield _Piece(number, first_row, rows)
             first_row += len(rows.lines)
+
+
+def with_partitions(rows: Rows, file: LogFile, wanted: set[str]) -> Rows:
+    """Add the wanted columns that the file's Hive folders give."""
+    fields = rows.fields
+    for name in sorted({*file.partitions} & wanted - {*fields.column_names}):
+        value = pa.scalar(file.partitions[name], pa.string())
+        fields = fields.append_column(name, pa.repeat(value, len(fields)))
+    return replace(rows, fields=fields)
 
 
 def _shape(rows: Rows) -> object:
@@ -130,14 +134,15 @@ def _shape(rows: Rows) -> object:
 
 
 @contextmanager
-def _explained(file: LogFile, config: DataConfig) -> Iterator[None]:
+def explained(file: LogFile, config: DataConfig, key: str = "data.encoding") -> Iterator[None]:
+    """Turn an error in reading the file into a UserError. `key` is what sets its encoding."""
     try:
         with remote_errors(file.filesystem, file.location):
             yield
     except UnicodeError as error:
         raise UserError(
             f"{file.name} is not {config.encoding} text throughout ({error}). "
-            "Set data.encoding, for example to cp1252 or utf-16."
+            f"Set {key}, for example to cp1252 or utf-16."
         ) from error
     except (
         OSError,
@@ -178,6 +183,8 @@ def _write_part(
         }
         tallies.append((piece.file_number, Tally.of(piece.rows, dropped)))
     tallies[0][1].event_types = Counter(converted.event_types)
+    unused = {*whole.fields.column_names} - {*whole.roles.values()}
+    tallies[0][1].item_columns = {n for n in unused if may_describe_item(n, config.attributes)}
     tallies[0][1].spare_columns = (
         spare_columns(whole) if batch[0].first_row % ROWS_PER_FILE == 0 else {}
     )

@@ -1,5 +1,6 @@
 """One file of a log, opened through fsspec."""
 
+import codecs
 import io
 import json
 import re
@@ -89,6 +90,13 @@ class LogFile:
         encoding = json.detect_encoding(self.start[:4]) if encoding == "utf-8" else encoding
         with self.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
+
+
+def require_encoding(encoding: str, key: str) -> None:
+    try:
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise UserError(f"{key}: {error}") from error
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A log that is already in memory, or that a Kedro dataset has loaded, as files for the reader."""
+"""A table that is in memory, or that a Kedro dataset has loaded, as files for the reader."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from mtaw.errors import UserError
 
 
-def log_location(log: Any, folder: Path) -> str:
+def log_location(log: Any, folder: Path, what: str = "log") -> str:
     """A path stays as it is. Tables are written as Parquet into `folder`, which is made."""
     if isinstance(log, str | PathLike):
         return fspath(log)
@@ -23,17 +23,17 @@ def log_location(log: Any, folder: Path) -> str:
     parts = (load() for load in log.values()) if is_partitioned else log
     rows = 0
     for number, part in enumerate(parts if isinstance(parts, Iterator) else [parts], start=1):
-        table = _as_arrow(part)
+        table = _as_arrow(part, what)
         if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
             raise UserError(f"The table has several columns named {repeated[0]!r}.")
         pq.write_table(table, folder / f"your-table-part-{number}.parquet")
         rows += len(table)
     if not rows:
-        raise UserError("The table that holds the log has no rows.")
+        raise UserError(f"The table that holds the {what} has no rows.")
     return str(folder)
 
 
-def _as_arrow(table: Any) -> pa.Table:
+def _as_arrow(table: Any, what: str) -> pa.Table:
     library = type(table).__module__.split(".")[0]
     if library == "pandas" and table.ndim == 2:
         return _from_pandas(table)
@@ -42,8 +42,8 @@ def _as_arrow(table: Any) -> pa.Table:
             table = getattr(table, method)()
     if not hasattr(table, "__arrow_c_stream__") or len(getattr(table, "shape", (0, 0))) != 2:
         raise UserError(
-            "A log must be a path, or a table of pandas, Polars or Arrow with a row for each "
-            f"event, but this is of the type {type(table).__name__}."
+            f"A {what} must be a path, or a table of pandas, Polars or Arrow, "
+            f"but this is of the type {type(table).__name__}."
         )
     return pa.table(table)
 

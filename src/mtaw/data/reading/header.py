@@ -5,7 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mtaw.data.config import DataConfig
-from mtaw.data.reading.columns import Roles, find_roles, missing_roles, require_roles
+from mtaw.data.reading.columns import (
+    ProductColumns,
+    Roles,
+    find_roles,
+    missing_roles,
+    require_roles,
+)
 from mtaw.data.reading.files import LogFile
 
 SEARCHED_LINES = 50
@@ -39,7 +45,12 @@ def find_header(file: LogFile, splittings: Splittings, config: DataConfig) -> He
         return Header(number, separator, names, roles)
 
     firsts = (candidate(1, separator, lines[0]) for separator, lines in splittings.items())
-    candidates = [first for first in firsts if not missing_roles(first.roles, config.columns)] or [
+    candidates = [
+        first
+        for first in firsts
+        # One cell alone may be a title, such as "Product".
+        if not missing_roles(first.roles, config.columns) and sum(map(bool, first.names)) > 1
+    ] or [
         candidate(number, separator, names)
         for separator, lines in splittings.items()
         for number, names in enumerate(lines[:SEARCHED_LINES], start=1)
@@ -63,6 +74,8 @@ def find_header(file: LogFile, splittings: Splittings, config: DataConfig) -> He
 def _layout_without_header(
     splittings: Splittings, config: DataConfig
 ) -> tuple[str, list[str]] | None:
+    if isinstance(config.columns, ProductColumns):
+        return None
     layouts = {".+": config.column_names} if config.column_names else KNOWN_LAYOUTS
     for pattern, names in layouts.items():
         for separator, lines in splittings.items():

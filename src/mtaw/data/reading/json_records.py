@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from mtaw.data.config import DataConfig
 from mtaw.data.engines.engine import literal, local_connection
 from mtaw.data.reading.batch_sql import evaluate
-from mtaw.data.reading.columns import could_play_a_role
+from mtaw.data.reading.columns import ProductColumns, could_play_a_role, may_describe_item
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.nested import with_roles
 from mtaw.data.reading.rows import BYTES_PER_BATCH, CUT_OFF, MALFORMED, ROWS_PER_BATCH, BadRow, Rows
@@ -29,6 +29,7 @@ CHARACTERS_PER_BLOCK = 2**23
 MAX_PARTS = 250_000  # objects and lists in one record, each of which takes DuckDB memory
 MAX_DEPTH = 6
 MAX_UNUSED_KEYS = 60  # unused keys are read only to detect duplicate rows
+MAX_PRODUCT_KEYS = 500
 
 
 def read_json(file: LogFile, config: DataConfig) -> Iterator[Rows]:
@@ -122,7 +123,8 @@ def _shape(records: pa.Array) -> str | None:
 
 def _as_text(shape: Any, config: DataConfig) -> Any:
     """Prune the structure to the keys that are worth reading, and type them all as text."""
-    unused_keys = iter(range(MAX_UNUSED_KEYS))
+    is_of_products = isinstance(config.columns, ProductColumns)
+    unused_keys = iter(range(MAX_PRODUCT_KEYS if is_of_products else MAX_UNUSED_KEYS))
 
     def pruned(part: Any, path: list[str]) -> Any:
         if isinstance(part, list):
@@ -132,7 +134,11 @@ def _as_text(shape: Any, config: DataConfig) -> Any:
             keys = {key.lower(): key for key in reversed(part) if key and len(path) < MAX_DEPTH}
             members = {key: pruned(part[key], [*path, key]) for key in reversed(keys.values())}
             return {key: member for key, member in members.items() if member}
-        is_wanted = could_play_a_role(path, config.columns) or {"key", "value"} & {*path}
+        is_wanted = (
+            could_play_a_role(path, config.columns)
+            or {"key", "value"} & {*path}
+            or may_describe_item(path[-1], config.attributes)
+        )
         return "VARCHAR" if is_wanted or next(unused_keys, None) is not None else None
 
     return pruned(shape, []) if isinstance(shape, dict) else None

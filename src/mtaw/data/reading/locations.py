@@ -35,9 +35,9 @@ def find_logs(
 
     Where some files are named as training data and others as test data, the latter are a test log.
     """
-    files, skipped = _find_log_files(location, "data.path")
+    files, skipped = find_files(location, "data.path")
     if test_location:
-        test, others = _find_log_files(test_location, "data.test_path")
+        test, others = find_files(test_location, "data.test_path")
         skipped += others
     else:
         test = _named_as_test(files)
@@ -72,7 +72,7 @@ def _named_as_test(files: list[LogFile]) -> list[LogFile]:
     return [file for file, n in pairs if _TEST_NAME.search(n) and not _TRAINING_NAME.search(n)]
 
 
-def _find_log_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
+def find_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
     """The logs in a file, folder, glob or zip archive, in order, and the other files' names."""
     logs, skipped = _stored_files(location, key)
     unzipped = []

@@ -15,7 +15,6 @@ The event table has a row for each readable click:
     split       'train' or 'test'; only there if the user gave a test log
 """
 
-import codecs
 from functools import partial
 
 from mtaw.credentials import without_credentials
@@ -25,7 +24,7 @@ from mtaw.data.engines import engine
 from mtaw.data.reading import doubts
 from mtaw.data.reading.events import REASONS
 from mtaw.data.reading.file_reader import ROWS_PER_FILE, read_files
-from mtaw.data.reading.files import LogFile
+from mtaw.data.reading.files import LogFile, require_encoding
 from mtaw.data.reading.locations import find_logs
 from mtaw.data.reading.rows import BYTES_PER_BATCH
 from mtaw.data.reading.tally import Tally
@@ -35,10 +34,7 @@ from mtaw.errors import UserError
 
 def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
     """The events of a file, a folder or a glob, and an account of the rows that gave none."""
-    try:
-        codecs.lookup(config.encoding)
-    except LookupError as error:
-        raise UserError(f"data.encoding: {error}") from error
+    require_encoding(config.encoding, "data.encoding")
     training, test, skipped = find_logs(location, config.test_path)
     files, folder = training + test, engine.scratch_path(".parquet")
     folder.mkdir()
@@ -51,7 +47,7 @@ def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
     for of_file in tallies:
         tally.add(of_file)
 
-    account = Account(tally.rows)
+    account = Account(tally.rows, item_columns=sorted(tally.item_columns))
     _note_what_was_read(files, skipped, tally, account)
     _check_event_types(tally, config, account)
     doubts.require_suitable_columns(tally, config)

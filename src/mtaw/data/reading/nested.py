@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from mtaw.data.config import ColumnsConfig, DataConfig
 from mtaw.data.reading.columns import (
+    ProductColumns,
     Roles,
     could_play_a_role,
     find_roles,
@@ -80,6 +81,8 @@ def _with_listed_events(rows: Rows, config: DataConfig) -> Rows:
         }
         outer = find_roles([other for other in fields.column_names if other != name], columns)
         own, of_elements = outer.get("item", ""), find_roles(list(elements), columns)
+        if own and isinstance(columns, ProductColumns):  # its variants or images are no products
+            break
         namesake = own.rpartition(".")[2]
         if not (listed := namesake if namesake in elements else of_elements.get("item")):
             continue

@@ -19,6 +19,7 @@ class Source:
     # which may hold a password.
     files: list[str]
     label: str
+    products: str | None = None  # the simulated shop's product table
 
 
 def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
@@ -32,12 +33,16 @@ def fetch_source(config: DataConfig, raw_folder: Path) -> Source:
         if not source:
             raise UserError(f"data.download.sha256 must name {TEST_FILE} and a training file.")
         return source
-    from mtaw.data.simulation import simulate_shop_log  # loads pandas
+    from mtaw.data.simulation import simulate_shop  # loads pandas
 
-    path = raw_folder / f"simulated-shop-{source_digest(config)[:12]}.csv"
-    with atomic_write(path) as scratch:
-        simulate_shop_log(_simulation(config)).to_csv(scratch, index=False)
-    return Source("log", [str(path)], "a simulated shop log (no real visitors)")
+    log, products = (
+        raw_folder / f"simulated-{name}-{source_digest(config)[:12]}.csv"
+        for name in ("shop", "products")
+    )
+    for path, table in zip((log, products), simulate_shop(_simulation(config)), strict=True):
+        with atomic_write(path) as scratch:
+            table.to_csv(scratch, index=False)
+    return Source("log", [str(log)], "a simulated shop log (no real visitors)", str(products))
 
 
 def source_digest(config: DataConfig) -> str:
@@ -50,6 +55,10 @@ def source_digest(config: DataConfig) -> str:
         return digest([file_digest(Path(file)) for file in published.files])
     test = config.test_path and log_digest(config.test_path, "data.test_path")
     return digest([log_digest(config.path, "data.path"), test])
+
+
+def catalogue_digest(config: DataConfig) -> str:
+    return log_digest(config.catalogue, "data.catalogue") if config.catalogue else ""
 
 
 def _simulation(config: DataConfig) -> SimulationConfig:

@@ -27,6 +27,7 @@ class Tally:
     event_types: Counter[str] = field(default_factory=Counter)
     roles: list[Roles] = field(default_factory=list)  # each different choice of columns
     spare_columns: dict[str, None] = field(default_factory=dict)  # unused, and mostly filled
+    item_columns: set[str] = field(default_factory=set)  # those that may describe the item
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -62,6 +63,7 @@ class Tally:
             self.event_types = Counter(dict(both.most_common(1000)))
         self.roles += [roles for roles in other.roles if roles not in self.roles]
         self.spare_columns |= other.spare_columns
+        self.item_columns |= other.item_columns
         self.notes += other.notes
         for reason, examples in other.examples.items():
             self.examples[reason] = (self.examples.get(reason, []) + examples)[:EXAMPLES_PER_REASON]
