@@ -13,7 +13,7 @@ from mtaw.data.simulation import simulate_shop
 from mtaw.pipelines.ingestion import nodes
 from mtaw.project.inheritance import inherit, preparation_of
 from mtaw.project.parameters import parse_parameters
-from tests.helpers import CLEAN, START, TINY_LOG, write_log, write_split
+from tests.helpers import CLEAN, START, TINY_LOG, shop_rows, write_log, write_split
 
 HEADER = "session_id,item_id,timestamp,brand,price,category,email"
 ROWS = [  # not in order of time; `category` is the page's
@@ -135,3 +135,11 @@ def test_the_simulated_shop_has_cold_items_and_signal_in_its_attributes(items):
     assert log.event_type.value_counts().index.tolist() == ["view", "cart", "purchase"]
     brands = log.item_id.map(products.set_index("item_id").brand)
     assert (brands == brands.groupby(log.session_id).shift()).mean() > 0.4
+
+
+def test_a_batch_of_recommendations_reads_a_changed_table(project, log):
+    project.run(f"data.path:{write_log(log, shop_rows(0, 200))}", "model.name:sequential_rules")
+    table = write_log(project.folder / "table.csv", [("i1", "no"), ("i2", "yes")], "id,in_stock")
+    project.run(f"data.path:{log},data.catalogue:{table}", pipeline_names=["recommend"])
+    account = json.loads((project.versions()[-1] / "catalogue_account.json").read_text())
+    assert (account["kept"], account["kinds"]) == (2, {})

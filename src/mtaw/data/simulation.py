@@ -40,6 +40,10 @@ def simulate_shop(config: SimulationConfig) -> tuple[pd.DataFrame, pd.DataFrame]
     return _log(config, lines, launches, random), _products(lines, launches, random)
 
 
+def simulate_shop_log(config: SimulationConfig) -> pd.DataFrame:
+    return simulate_shop(config)[0]
+
+
 def _launch_times(items: int, random: np.random.Generator) -> np.ndarray:
     """In seconds. The first item of a category, its best seller, is there from the start."""
     others = random.permutation(np.flatnonzero(np.arange(items) % ITEMS_PER_CATEGORY))

@@ -54,13 +54,17 @@ def infer_kind(name: str, text: pa.Array) -> tuple[Kind, bool]:
         is_id = is_label or looks_like_ids or is_named(_CODE) or is_named(_TAGS)
         kind = "category" if is_id else "number"
         is_code = all_differ and not is_named(_AMOUNT) and _share(sample, r"^\d+$") == 1
-    elif re.search(DESCRIPTION, name, re.IGNORECASE) and not is_label and _share(sample, " ") > 0.5:
+    elif (
+        re.search(DESCRIPTION, name, re.IGNORECASE)
+        and not is_label
+        and _share(sample, r"\pZ") > 0.5
+    ):
         kind = "text"
     elif _share(sample, " > ") > 0.3 or (is_named(_HIERARCHY) and path_separator(sample, 0.3)):
         kind = "path"
     elif is_named(_TAGS) or _share(sample, r"\S[|;]\S") > 0.3:
         kind = "tags"
-    elif not is_label and _share(sample, " ") > 0.5 and len(pc.unique(sample)) > len(sample) / 2:
+    elif not is_label and _share(sample, r"\pZ") > 0.5 and len(pc.unique(sample)) > len(sample) / 2:
         kind = "text"
     else:
         kind, is_code = "category", all_differ
