@@ -114,6 +114,16 @@ test_examples:
   filepath: data/05_model_input/${globals:run}/test_examples.parquet
   metadata: {kedro-viz: {layer: model_input}}
 
+validation_context: # the period's other events, and its visitors' earlier ones
+  type: mtaw.datasets.TableDataset
+  filepath: data/05_model_input/${globals:run}/validation_context.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+test_context:
+  type: mtaw.datasets.TableDataset
+  filepath: data/05_model_input/${globals:run}/test_context.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
 # Training. A finished run deletes its checkpoints.
 
 selection_checkpoints:

@@ -83,6 +83,8 @@ recommend:
   allow_file: null
   block: null
   block_file: null
+  where: null
+  at_most: null
 
 evaluate:
   model: null

@@ -54,6 +54,17 @@ def read_if_sound(path: Path) -> tuple[Arrays, dict[str, Any]] | None:
         return None
 
 
+def with_room(values: np.ndarray, size: int, filling: int = 0) -> np.ndarray:
+    """The array itself if it has that many rows, or else a longer copy."""
+    if size <= len(values):
+        return values
+    longer = np.zeros(size + size // 2, values.dtype)
+    longer[: len(values)] = values
+    if filling:
+        longer[len(values) :] = filling
+    return longer
+
+
 def _checksum(arrays: Arrays, description: dict[str, Any]) -> str:
     contents = {name: [str(a.dtype), a.shape, array_digest(a)] for name, a in arrays.items()}
     return digest([contents, description])

@@ -15,6 +15,7 @@ from mtaw.config import CONF
 from mtaw.data.account import explain
 from mtaw.data.engines.engine import running_on
 from mtaw.data.preparation.augmentation import augment_prefixes
+from mtaw.data.preparation.context import contexts
 from mtaw.data.reading.frames import log_location
 from mtaw.data.reading.source import source_digest
 from mtaw.data.table import Table
@@ -41,7 +42,7 @@ Location = str | PathLike[str]
 
 def train(
     events: Any,
-    catalogue: None = None,
+    catalogue: Any = None,
     params: Mapping[str, Any] | None = None,
     *,
     report: Location | None = None,
@@ -49,25 +50,37 @@ def train(
 ) -> Recommender:
     """Train, test and deliver a model, as `kedro run` does. Nothing is kept until you `save` it.
 
-    `events` is a path, or a table of pandas, Polars or Arrow. `params` has keys of
-    docs/parameters.md, such as `{"loss.gamma": 6}`. `report` names an HTML file to write. The
-    result's `metrics` are those of `metrics.json`.
+    `events`, and the product table `catalogue`, are each a path or a table of pandas, Polars or
+    Arrow. `params` has keys of docs/parameters.md, such as `{"loss.gamma": 6}`. `report` names an
+    HTML file to write. The result's `metrics` are those of `metrics.json`.
     """
-    if catalogue is not None:
-        raise UserError("mtaw takes no product table yet. Give parameters as params={...}.")
-    with _working(events, params, progress) as (given, folder):
+    if isinstance(catalogue, Mapping) and params is None:
+        raise UserError(
+            "The second argument is the product table. Give parameters as params={...}."
+        )
+    with _working(events, catalogue, params, progress) as (given, folder):
         given = with_model_settings(given, contenders(given.model["name"]))
         source, log, reading = _read(given, folder)
+        table, first_table, of_table = ingestion.read_products("", source, log, reading, given.data)
         clicks, items, extraction = _stored(sessions.group_events(log, given.sessions))
         split, vocabulary, filtering = _stored(
             sessions.split_sessions(clicks, items, given.sessions)
         )
         rows = explain(log, reading, extraction, filtering)
         older, latest, test = augment_prefixes(clicks, items, split, vocabulary, given.prefixes)
+        context, test_context = _stored(contexts(log, clicks, split))
+        test_data = test, test_context, vocabulary, first_table
 
         recipes = given.recipes
         selected, histories, verdicts = training.select_models(
-            older, latest, vocabulary, folder / "selection", given.model, recipes
+            older,
+            latest,
+            context,
+            vocabulary,
+            first_table,
+            folder / "selection",
+            given.model,
+            recipes,
         )
         learnt = training.join_train_and_validation(older, latest, vocabulary)
         models = training.refit_models(
@@ -77,6 +90,7 @@ def train(
             older,
             learnt,
             vocabulary,
+            first_table,
             folder / "final",
             recipes,
             given.loss.gamma,
@@ -85,22 +99,23 @@ def train(
 
         baselines = training.fit_baselines(learnt, vocabulary)
         _, by_target, results = evaluation.rank_catalogue(
-            test, vocabulary, log, models, choice, given.training, *baselines
+            *test_data, learnt, models, choice, given.training, *baselines
         )
         data = evaluation.describe_data(source, older, latest, test, vocabulary, split)
         metrics = evaluation.measure(results, by_target, data, histories, choice)
-        _tell(metrics, given, rows, report, curves=evaluation.plot_learning(histories))
+        _tell(metrics, given, rows, of_table, report, curves=evaluation.plot_learning(histories))
 
         examples, all_items = delivery.add_test_period(
             clicks, items, learnt, vocabulary, metrics, given.sessions, given.prefixes
         )
         model = delivery.learn_test_period(
-            model, vocabulary, examples, all_items, metrics, folder / "delivery", recipes
+            model, *test_data, examples, all_items, table, metrics, folder / "delivery", recipes
         )
         packed = delivery.pack_model_folder(
             model,
             all_items,
             examples,
+            table,
             log,
             clicks,
             split,
@@ -125,7 +140,7 @@ def evaluate(
 ) -> Json:
     if isinstance(params, Mapping | None):
         params = {"evaluate.k": k, **(params or {}), "evaluate.model": str(recommender.folder.path)}
-    with _working(events, params, progress) as (given, folder):
+    with _working(events, None, params, progress) as (given, folder):
         saved = recommender.manifest.get("preparation", {})
         given = inherit(given, saved, _nested(params), strict=False)
         source, log, reading = _read(given, folder)
@@ -135,17 +150,21 @@ def evaluate(
                 clicks, items, given.sessions, given.prefixes, given.evaluate
             )
         )
+        _, table, of_table = ingestion.read_products(
+            "", source, log, reading, given.data, recommender.catalogue
+        )
+        context = saved_model.gather_context(log, clicks, split).materialize()
         _, by_target, results = saved_model.rank_with_saved_model(
-            test, vocabulary, log, given.evaluate, given.training
+            test, context, vocabulary, table, given.evaluate, given.training
         )
         metrics = saved_model.measure(by_target, results, source, log, split, test, given.evaluate)
-        _tell(metrics, given, explain(log, reading, extraction, filtering), report)
+        _tell(metrics, given, explain(log, reading, extraction, filtering), of_table, report)
     return metrics
 
 
 @contextmanager
 def _working(
-    events: Any, params: Mapping[str, Any] | None, progress: bool
+    events: Any, catalogue: Any, params: Mapping[str, Any] | None, progress: bool
 ) -> Iterator[tuple[Parameters, Path]]:
     """The checked parameters with the log as `data.path`, and a scratch folder."""
     if not isinstance(params, Mapping | None):
@@ -154,6 +173,10 @@ def _working(
     given = parse_parameters(_nested(params or {}, OmegaConf.to_container(defaults)))
     with TemporaryDirectory(prefix="mtaw-") as name, _showing(progress):
         data = replace(given.data, path=log_location(events, Path(name, "table")))
+        if catalogue is not None:
+            data = replace(
+                data, catalogue=log_location(catalogue, Path(name, "products"), "catalogue")
+            )
         source_digest(data)  # checks that the files are there
         with running_on(given.engine, Path(name, "scratch")):
             yield replace(given, data=data), Path(name)
@@ -187,11 +210,16 @@ def _stored(outputs: tuple[Any, ...]) -> Any:
 
 
 def _tell(
-    metrics: Json, given: Parameters, rows: Json, report: Location | None, **charts: Any
+    metrics: Json,
+    given: Parameters,
+    rows: Json,
+    products: Json,
+    report: Location | None,
+    **charts: Any,
 ) -> None:
     if report:
         charts["comparison"] = evaluation.plot_model_comparison(metrics)
-        page = evaluation.write_report(metrics, vars(given), rows, **charts)
+        page = evaluation.write_report(metrics, vars(given), rows, products, **charts)
         require_replaceable(path := Path(report).expanduser())
         with atomic_write(path) as scratch:
             scratch.write_text(page, encoding="utf-8")

@@ -1,1 +1,1 @@
-"""What is stored: tensor files, the model folder, its manifest and its migrations."""
+"""What is stored: trained models, the model folder, its manifest and its migrations."""

@@ -11,14 +11,16 @@ from mtaw.files import digest, file_digest
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS, ITEMS, HISTORY = "model.safetensors", "items.json", "history.parquet"
+CATALOGUE = "catalogue.parquet"
 SESSIONS = "sessions.safetensors"  # format 1 has it in place of the history
 GRAPHS = {stage: f"{stage}.onnx" for stage in ("retrieve", "rerank", "attention")}
-FILES = (WEIGHTS, ITEMS, HISTORY, SESSIONS, *GRAPHS.values())
+FILES = (WEIGHTS, ITEMS, HISTORY, CATALOGUE, SESSIONS, *GRAPHS.values())
 
 
 def write_manifest(folder: Path, description: dict[str, Any]) -> None:
     """Last of all, as it holds the checksums of the other files."""
     manifest = {"format_version": FORMAT_VERSION, "mtaw_version": __version__, **description}
+    manifest.pop("id", None)
     manifest["checksums"] = {n: file_digest(folder / n) for n in FILES if (folder / n).exists()}
     manifest["id"] = digest(manifest)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")

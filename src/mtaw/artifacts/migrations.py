@@ -39,7 +39,8 @@ def migrate_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """If they are those of all models, keep the ones that the named model reads."""
     if not settings.keys() >= set(SETTINGS.split()):
         return settings
-    return {own.name: settings[own.name] for own in fields(model_class(settings["name"]).Config)}
+    read = {own.name for own in fields(model_class(settings["name"]).Config)}
+    return {name: value for name, value in settings.items() if name in read}
 
 
 def migrate_model(weights: Arrays, description: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
@@ -53,6 +54,15 @@ def migrate_model(weights: Arrays, description: dict[str, Any]) -> tuple[Arrays,
     weights["fallback"] = np.zeros(description["item_count"])
     if "past_items" in weights:
         weights["network.fallback"] = weights["fallback"]
-        ranker = {"network_features": NETWORK_FEATURES.split(), "host_features": HOST_FEATURES}
+        weights["past_times"], weights["ranker.example_count"] = np.zeros(0, int), np.zeros(())
+        weights["ranker.highest"] = np.full_like(weights["ranker.mean"], np.inf)
+        weights["ranker.lowest"] = -weights["ranker.highest"]
+        size = min(config["candidates"], description["item_count"])
+        ranker = {
+            "network_features": NETWORK_FEATURES.split(),
+            "host_features": HOST_FEATURES,
+            "candidates": size,
+            "sources": {"neighbours": int(0.3 * size)},
+        }
         description = description | {"ranker": ranker}
     return weights, description | {"config": config}

@@ -9,7 +9,7 @@ import torch
 from mtaw.arrays import Arrays, read_arrays, write_arrays
 from mtaw.artifacts.migrations import migrate_model
 from mtaw.errors import UserError
-from mtaw.inference.stages import describe
+from mtaw.inference.stages import describe, weights_of
 from mtaw.models.base import Model
 from mtaw.models.registry import build_model
 from mtaw.training.hardware import choose_device
@@ -32,9 +32,8 @@ class TrainedModel:
 
     def contents(self) -> tuple[Arrays, dict[str, Any]]:
         model = self._model
-        weights = {name: values.cpu().numpy() for name, values in model.state_dict().items()}
         own = {"config": asdict(model.config), "vocabulary_digest": self._vocabulary_digest}
-        return weights, describe(model) | own
+        return weights_of(model), describe(model) | own
 
     def save(self, path: Path) -> None:
         write_arrays(path, *self.contents())
@@ -48,6 +47,6 @@ class TrainedModel:
         if ranker := description.get("ranker"):
             from mtaw.reranking.two_stage import TwoStage  # loads Numba
 
-            model = TwoStage(model, ranker["network_features"], ranker["host_features"])
+            model = TwoStage(model, **ranker)
         model.load_state_dict({name: torch.from_numpy(values) for name, values in weights.items()})
         return cls(model.eval(), description["vocabulary_digest"])

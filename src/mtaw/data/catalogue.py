@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -53,6 +53,12 @@ class Catalogue:
         if IN_STOCK not in self.table.column_names:
             return np.ones(len(self), dtype=bool)
         return self.table[IN_STOCK].fill_null(True).to_numpy()
+
+    def with_items(self, items: set[str]) -> Self:
+        """With a row of missing values for each of these that it lacks."""
+        new = pa.table({ITEM: pa.array(items.difference(self.item_ids), self.table[ITEM].type)})
+        table = pa.concat_tables([self.table, new], promote_options="default")
+        return replace(self, table=table.sort_by(ITEM))
 
     def save(self, path: Path) -> None:
         saved = ("kinds", "from_log", "id_column")

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from mtaw.data.schema import EVENT_COLUMNS, MISSING
-from mtaw.files import array_digest
+from mtaw.data.events import END_OF_TIME, Events
+from mtaw.data.schema import EVENT_COLUMNS, MISSING, NO_ITEM
+from mtaw.files import array_digest, digest
 
 if TYPE_CHECKING:
+    from mtaw.data.products import Products
     from mtaw.data.table import Table
 
 
@@ -42,6 +44,9 @@ class Examples:
     lengths: np.ndarray
     are_moves: bool = False  # no target is its prefix's last item, so no list holds that item
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # each has a value for each click
+    products: "Products | None" = None  # if the shop's table has attributes
+    histories: "Examples | None" = None  # a prefix for each example: its visitor's earlier clicks
+    live_events: Events | None = None  # all that a site would have observed over their period
 
     @classmethod
     def from_tables(cls, *tables: "Table", early_moves: bool = False) -> Self:
@@ -112,10 +117,16 @@ class Examples:
         >>> [part.tolist() for part in examples.session_clicks()]
         [[0, 0, 1, 1], [7, 8, 4, 5]]
         """
+        events = self.events()
+        return events.sessions, events.items
+
+    def events(self) -> Events:
+        """The same, with their times."""
         is_last = np.diff(self.sessions, append=-1) != 0
         sizes = self.lengths[is_last] + 1
         places = np.repeat(self.ends[is_last] + 1 - sizes.cumsum(), sizes) + np.arange(sizes.sum())
-        return np.repeat(np.arange(len(sizes)), sizes), self.clicks[places]
+        sessions = np.repeat(np.arange(len(sizes)), sizes)
+        return Events(self.clicks[places], sessions, self.column("time")[places])
 
     def target_is_repeat(self) -> np.ndarray:
         """Whether each example's prefix holds its target.
@@ -147,7 +158,23 @@ class Examples:
         return replace(self, clicks=clicks, ends=ends, lengths=lengths, columns=columns)
 
     def column(self, name: str) -> np.ndarray:
-        return self.columns.get(name, np.broadcast_to(MISSING, self.clicks.shape))
+        if name in self.columns:
+            return self.columns[name]
+        return np.broadcast_to(MISSING, self.clicks.shape)
+
+    def times(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """When these prefixes ask for a list: at their last click or, if it has no time, now."""
+        if "time" not in self.columns or not len(self.clicks):
+            return np.full(len(self.ends[chosen]), END_OF_TIME)
+        times = self.columns["time"][self.ends[chosen] - 1]
+        return np.where((times == MISSING) | (self.lengths[chosen] == 0), END_OF_TIME, times)
+
+    def excluded(self, chosen: np.ndarray, *, new_only: bool) -> np.ndarray:
+        """[chosen, any number]: the items that their lists may not hold, or `NO_ITEM`."""
+        longest = self.lengths[chosen].max()
+        if not longest or not (new_only or self.are_moves):
+            return np.full((len(chosen), 1), NO_ITEM)
+        return self.padded(chosen, longest if new_only else 1)["items"]
 
     def padded(
         self, chosen: np.ndarray, window: int, columns: Iterable[str] = ()
@@ -165,10 +192,20 @@ class Examples:
         return {"items": self.clicks[places], "lengths": lengths} | further
 
     def take(self, chosen: np.ndarray) -> Self:
-        return replace(self, ends=self.ends[chosen], lengths=self.lengths[chosen])
+        histories = None if self.histories is None else self.histories.take(chosen)
+        return replace(
+            self, ends=self.ends[chosen], lengths=self.lengths[chosen], histories=histories
+        )
+
+    def with_products(self, products: "Products") -> Self:
+        return replace(self, products=products if products.catalogue.kinds else None)
 
     def digest(self) -> str:
-        return array_digest(*self.as_arrays().values())
+        own = array_digest(*self.as_arrays().values())
+        context = [self.products and self.products.digest()]
+        context += [self.histories and self.histories.digest()]
+        context += [self.live_events and array_digest(*self.live_events)]
+        return digest([own, *context]) if any(context) else own
 
     def thinned(self, most: int) -> Self:
         """At most this many of them, chosen at random but always alike."""

@@ -22,17 +22,12 @@ _FORMS = 'Give a value, a list of values or, for numbers, a range such as {"min"
 
 def matches(catalogue: Catalogue, where: Mapping[str, Any]) -> np.ndarray:
     """For each row, whether it meets every condition. A missing value meets none."""
-    names = catalogue.table.column_names
-    known = f"The attributes are: {', '.join(names)}."
+    known = _known(catalogue)
     if not isinstance(where, Mapping):
         raise UserError(f'where must be like {{"brand": "acme"}}, not {where!r:.80}. {known}')
-    if where and not len(catalogue):
-        raise UserError("where needs a product table (data.catalogue), and this model has none.")
-    by_plain_name = {plain_name(name): name for name in names}
     result = np.ones(len(catalogue), dtype=bool)
     for key, condition in where.items():
-        if not (name := by_plain_name.get(plain_name(str(key)[:1000]))):
-            raise UserError(f"where: there is no attribute {key!r:.80}. {known}")
+        name = attribute_named(catalogue, key, "where")
         try:
             result &= _meets(catalogue.table[name], condition, catalogue.kinds.get(name) == "path")
         except (ValueError, OverflowError) as error:
@@ -40,6 +35,20 @@ def matches(catalogue: Catalogue, where: Mapping[str, Any]) -> np.ndarray:
                 f"where: {condition!r:.80} is no condition for {name}. {_FORMS} {known}"
             ) from error
     return result
+
+
+def attribute_named(catalogue: Catalogue, key: Any, asker: str) -> str:
+    """Its column. Letter case, spaces and punctuation are ignored."""
+    if not len(catalogue):
+        raise UserError(f"{asker} needs a product table (data.catalogue), and this model has none.")
+    by_plain_name = {plain_name(name): name for name in catalogue.table.column_names}
+    if not (name := by_plain_name.get(plain_name(str(key)[:1000]))):
+        raise UserError(f"{asker}: there is no attribute {key!r:.80}. {_known(catalogue)}")
+    return name
+
+
+def _known(catalogue: Catalogue) -> str:
+    return f"The attributes are: {', '.join(catalogue.table.column_names)}."
 
 
 def _meets(column: pa.ChunkedArray, condition: Any, is_path: bool) -> np.ndarray:

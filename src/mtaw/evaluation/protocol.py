@@ -97,6 +97,15 @@ def update(
     return model.with_first_stage(network, examples), history
 
 
+def refit_ranker(model: Model, newer: Examples, seed: int, *, may_add_one: bool) -> Model:
+    """Once any ranker that it has has learnt from these examples, which its network has not."""
+    if model.first_stage() is model:
+        return model
+    from mtaw.evaluation.second_stage import with_refitted_ranker
+
+    return with_refitted_ranker(model, newer, seed, may_add_one)
+
+
 def train_from_scratch(
     recipe: Recipe,
     item_count: int,

@@ -11,7 +11,7 @@ from mtaw.models.base import Model
 
 def top_items(model: Model, examples: Examples, k: int = max(CUTOFFS)) -> np.ndarray:
     """[examples, k]: the best item indices for each prefix, best first."""
-    return scorer_of(model).lists(examples, k).items
+    return scorer_of(model, examples.products).lists(examples, k).items
 
 
 def evaluate(model: Model, examples: Examples) -> dict[str, float]:

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from mtaw.evaluation.summary import key_figures
+from mtaw.evaluation.summary import key_figures, live_figures
 
 
 def render_page(template: str, settings: dict[str, Any], **content: Any) -> str:
@@ -38,6 +38,7 @@ def console_summary(metrics: dict[str, Any], report: object) -> str:
         *metrics["notes"],
         metrics["model_statement"],
         *key_figures(metrics["headline"]),
+        *live_figures(metrics["headline"], metrics["test_live"]),
     ]
     if (training := metrics["training"].get(metrics["delivered"])) and training["converged"]:
         lines.append(training["text"])

@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from mtaw.data.events import Events
 from mtaw.data.examples import Examples
 from mtaw.evaluation.breakdowns import breakdowns
 from mtaw.evaluation.by_target import metrics_by_target
 from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.intervals import lead_interval, score_interval
+from mtaw.evaluation.live import LIVE_RULE, live_lists, rule_lists
 from mtaw.evaluation.metrics import CUTOFFS, example_scores, ranking_metrics
 from mtaw.evaluation.predictability import predictability
+from mtaw.inference.filters import Filter
 from mtaw.inference.stages import scorer_of
 from mtaw.models.base import Model
 from mtaw.models.counting.popular import Popular
@@ -40,30 +43,70 @@ def _counted(name: str, clicks: np.ndarray, item_count: int) -> Model:
 
 
 def assess(
-    models: dict[str, Model], others: dict[str, Model], subject: str, test: HeldOut, k: int
+    models: dict[str, Model],
+    others: dict[str, Model],
+    subject: str,
+    test: HeldOut,
+    learnt: Events,
+    k: int,
+    in_stock_only: bool,
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The lists of the models and of the baselines in `others`, and the results.
 
     The headline is `subject`'s, at `k`.
     """
     examples, cutoffs = test.examples, sorted({k, *CUTOFFS})
+    is_cold = np.append(others["popular"].fallback.cpu().numpy() == 0, True)
+    is_cold_target = is_cold.take(examples.targets, mode="clip")
+    available = np.append(test.products.available() | (not in_stock_only), True)
     models = models | {n: as_baseline(m, examples) for n, m in others.items() if n not in models}
-    ranked, metrics, by_target, scores = {}, {}, {}, {}
+    ranked, live, by_target, scores = {}, {}, {}, {}
     for name, model in models.items():
-        scorer = scorer_of(model)
-        ranked[name] = lists = scorer.lists(examples, cutoffs[-1]).items
-        metrics[name] = ranking_metrics(lists, examples.targets, test.item_count, cutoffs)
-        by_target[name] = metrics_by_target(scorer, examples, lists, cutoffs)
+        scorer = scorer_of(model, examples.products)
+        allowed = Filter(available, scorer.item_count)
+        frozen = scorer.lists(examples, cutoffs[-1], allowed)
+        ranked[name] = lists = frozen.items
+        by_target[name] = metrics_by_target(
+            scorer, examples, lists, cutoffs, allowed, is_cold_target
+        )
         of_examples = example_scores(lists, examples.targets, [k])
         scores[name] = {metric: of_examples[metric] for metric in (f"P@{k}", f"MRR@{k}")}
+        if examples.live_events is not None:
+            live[name] = (
+                lists if name in BASELINES else live_lists(scorer, examples, frozen, allowed)
+            )
+    if live:
+        live[LIVE_RULE] = rule_lists(learnt, examples, cutoffs[-1])
+
+    def metrics(of_models: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
+        of_test = examples.targets, test.item_count, cutoffs
+        return {name: ranking_metrics(lists, *of_test) for name, lists in of_models.items()}
+
     return ranked, {
         "headline": {"model": subject, "k": k} | _headline(subject, scores, test),
-        "test": metrics,
+        "test": metrics(ranked),
+        "test_live": metrics(live),
         "test_by_target": by_target,
+        "catalogue_shown": _shown(ranked[subject][:, :k], test, is_cold),
         "test_breakdowns": breakdowns(test, scores),
         "predictability": predictability(
             examples, test.item_count, ranked[subject], ranked["popular"]
         ),
+    }
+
+
+def _shown(lists: np.ndarray, test: HeldOut, is_cold: np.ndarray) -> dict[str, Any]:
+    """How many of the shop's products some list holds. With no table, they are the learnt items."""
+    products, listed = test.products, lists[lists >= 0]
+    has_table = bool(products.catalogue) and not products.catalogue.from_log
+    items = np.flatnonzero(products.rows >= 0) if has_table else np.arange(test.item_count)
+    is_shown, cold = np.isin(items, listed), is_cold.take(items, mode="clip")
+    return {
+        "products": len(items),
+        "shown": int(is_shown.sum()),
+        "cold_products": int(cold.sum()),
+        "cold_shown": int(is_shown[cold].sum()),
+        "cold_share_of_lists": 100 * is_cold.take(listed, mode="clip").sum() / max(len(listed), 1),
     }
 
 

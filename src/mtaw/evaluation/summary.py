@@ -37,6 +37,17 @@ def key_figures(headline: dict[str, Any] | None) -> list[str]:
     ]
 
 
+def live_figures(headline: dict[str, Any] | None, live: dict[str, Any]) -> list[str]:
+    if not headline or not live:
+        return []
+    names = f"P@{headline['k']}", f"MRR@{headline['k']}"
+    ours, rule = (
+        " and ".join(f"{name} {live[model][name]:.2f}" for name in names)
+        for model in (headline["model"], "live_rule")
+    )
+    return [f"Fed the live events, it gets {ours}, and the untrained live_rule {rule}."]
+
+
 def cautions_about(headline: dict[str, Any] | None) -> list[str]:
     if not headline:
         return []
@@ -54,7 +65,7 @@ def cautions_about(headline: dict[str, Any] | None) -> list[str]:
     if (share := headline["unknown_target_share"]) > MANY_UNKNOWN_TARGETS:
         cautions.append(
             f"{share:.0f}% of the moves go to items that the model does not know. "
-            "More frequent updates would lower that."
+            "More frequent updates would lower that, and live events would reach them sooner."
         )
     return cautions
 

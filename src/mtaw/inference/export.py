@@ -12,9 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.errors import UserError
+from mtaw.inference.filters import Filter
 from mtaw.inference.runtime import WEIGHT_PREFIX, ExportedStage, Graphs
-from mtaw.inference.stages import as_tensors, scorer_of, stages_of
+from mtaw.inference.stages import as_tensors, scorer_of, stages_of, weights_of, with_products
 from mtaw.models.base import Model
 
 OPSET = 18
@@ -52,10 +54,12 @@ def trace(
     return onnx.load_from_string(file.getvalue())
 
 
-def export_stages(model: Model) -> tuple[Graphs, dict[str, list[str]]]:
+def export_stages(
+    model: Model, products: Products | None = None
+) -> tuple[Graphs, dict[str, list[str]]]:
     """The graph of each stage, and the names of the weights that it reads."""
-    weights = {name: values.numpy() for name, values in model.cpu().state_dict().items()}
-    graphs, names, samples = {}, {}, _sample_inputs(model)
+    model = with_products(model.cpu(), None)  # its own items; the runtime adds a table's others
+    weights, graphs, names, samples = weights_of(model), {}, {}, _sample_inputs(model, products)
     for stage, module in stages_of(model).items():
         tensors = [as_tensors(inputs, module.inputs, CPU) for inputs in samples]
         graph = trace(module, dict(zip(module.inputs, tensors[0], strict=True)), with_weights=False)
@@ -82,18 +86,19 @@ def require_same_scores(exported: Sequence[np.ndarray], expected: Sequence[Tenso
             )
 
 
-def _sample_inputs(model: Model) -> list[dict[str, Any]]:
+def _sample_inputs(model: Model, products: Products | None) -> list[dict[str, Any]]:
     """For all the stages, in other shapes than the first, which is the one that is traced."""
-    scorer, random, samples = scorer_of(model), np.random.default_rng(0), []
+    scorer, random, samples = scorer_of(model, products), np.random.default_rng(0), []
     shapes = [([3, 5], 2, False), ([1], 1, False), ([1, 2, 4, 7, model.window + 3], 20, True)]
     for lengths, k, is_filtered in shapes:
         few_items = random.integers(model.item_count, size=6)  # so that sessions repeat some
         sessions = [random.choice(few_items, length).tolist() for length in lengths]
-        allowed = random.random(model.item_count) < 0.7 if is_filtered else None
+        allowed = Filter(random.random(model.item_count) < 1 - 0.3 * is_filtered, model.item_count)
         examples = Examples.from_open_sessions(sessions, are_moves=True)
         _, query = next(scorer.queries(examples, allowed, new_only=is_filtered))
         k = min(k, model.item_count)
-        samples.append(query | scorer.retrieve(query, k)[2] | {"k": np.array(k)})
+        own = {"k": np.array(k), "blocked": allowed.penalties}
+        samples.append(query | scorer.retrieve(query, k)[2] | own)
     return samples
 
 

@@ -1,12 +1,16 @@
 """Run a model's exported stages in ONNX Runtime, without torch."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnxruntime
 
 from mtaw.arrays import Arrays
-from mtaw.inference.scorer import ROWS_PER_LOOKUP, Scorer
+from mtaw.inference.placing import place_products
+from mtaw.inference.scorer import ROWS_PER_LOOKUP, Scorer, scored_items
+
+if TYPE_CHECKING:
+    from mtaw.data.products import Products
 
 Graphs = dict[str, bytes]  # by stage; they name the model's weights, but do not hold them
 
@@ -38,11 +42,29 @@ class ExportedStage:
         return self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
 
 
-def exported_scorer(graphs: Graphs, arrays: Arrays, description: dict[str, Any]) -> Scorer:
+def exported_scorer(
+    graphs: Graphs, arrays: Arrays, description: dict[str, Any], products: "Products | None" = None
+) -> Scorer:
+    arrays = arrays | place_products(arrays, products)
     stages: dict[str, Any] = {}
+    item_count = scored_items(arrays)
     for stage, graph in graphs.items():
         weights = {name: arrays[name] for name in description["export"][stage]}
-        is_long = stage == "retrieve" and description["item_count"] >= LEAST_ITEMS_FOR_TWO_THREADS
+        graph = graph if item_count == description["item_count"] else _resized(graph, weights)
+        is_long = stage == "retrieve" and item_count >= LEAST_ITEMS_FOR_TWO_THREADS
         stages[stage] = ExportedStage(graph, weights, threads=2 if is_long else 1)
-    size = min(max(SCORES_PER_BATCH // description["item_count"], 8), ROWS_PER_LOOKUP)
-    return Scorer(stages, arrays, description, size, threaded=True)
+    size = min(max(SCORES_PER_BATCH // item_count, 8), ROWS_PER_LOOKUP)
+    return Scorer(stages, arrays, description, products, size, threaded=True)
+
+
+def _resized(graph: bytes, weights: Arrays) -> bytes:
+    """For weights with more items than those that it was exported with."""
+    import onnx
+
+    model = onnx.load_from_string(graph)
+    for constant in model.graph.initializer:
+        if (name := constant.name.removeprefix(WEIGHT_PREFIX)) in weights:
+            constant.dims[:] = weights[name].shape
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    return model.SerializeToString()

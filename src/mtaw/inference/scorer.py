@@ -3,26 +3,37 @@
 It needs no torch. The model's stages are handed to it as functions of named arrays:
 `mtaw.inference.stages` defines them, and either PyTorch or ONNX Runtime runs them.
 
-Shapes: E examples, B of them in a batch, T clicks, K items in a list, N items.
+Shapes: E examples, B of them in a batch, T clicks, K items in a list, N items that it scores.
 """
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from mtaw.arrays import Arrays
+from mtaw.data.events import NO_EVENTS, Events
 from mtaw.data.examples import Examples
 from mtaw.data.schema import NO_ITEM
+from mtaw.inference.fallback import Fallback
+from mtaw.inference.filters import Filter
+
+if TYPE_CHECKING:
+    from mtaw.data.products import Products
+    from mtaw.reranking.lookups import Lookups
+    from mtaw.reranking.observing import GrowingIndex
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Its first two results are NumPy arrays. Any others stay on its device, for the next stage.
 Stage = Callable[[dict[str, Any]], Sequence[Any]]
+Inputs = dict[str, Any]
 
 MAX_PREFIX_CLICKS_PER_BATCH = 1_000_000
 ROWS_PER_LOOKUP = 64
@@ -33,55 +44,68 @@ class Lists(NamedTuple):
 
     items: np.ndarray  # [E, K]
     scores: np.ndarray  # [E, K]
-    is_fallback: np.ndarray  # [E]: the prefix has no known item, so it gets popular ones
+    is_fallback: np.ndarray  # [E]: the network knows none of the prefix's items
 
 
 class Scorer:
-    """For as long as the model's weights stay as they are. Threads may share one."""
+    """For as long as the model's weights stay as they are. Threads may share one, to read."""
 
     def __init__(
         self,
         stages: dict[str, Stage],
-        arrays: Arrays,  # the model's `fallback`, and a two-stage model's past sessions
+        arrays: Arrays,  # the model's weights, once its products are placed
         description: dict[str, Any],  # as `mtaw.inference.stages.describe` gives it
+        products: "Products | None",
         batch_size: int,
         *,
         threaded: bool,  # a stage uses one core, so several batches run at once
     ) -> None:
         self.stages, self.batch_size, self._threaded = stages, batch_size, threaded
-        self.item_count, self.window = description["item_count"], description["window"]
-        self._columns, weights = description["event_columns"], arrays["fallback"]
-        self._fallback_order = np.argsort(-weights, kind="stable")
-        self._fallback_scores = weights / (weights.sum() or 1)
-        self._nothing_blocked = np.zeros(self.item_count, np.float32)
-        self._candidate_count = 0
+        self.window, self._columns = description["window"], description["event_columns"]
+        self.item_count = scored_items(arrays)
+        self._fallback = Fallback(arrays["fallback"], self.item_count)
+        tables = (arrays[name] for name in arrays if name.endswith("items.ids.weight"))
+        self._vectors = next(tables, np.zeros((0, 0)))
+        self._unfiltered = Filter(np.ones(1, dtype=bool), self.item_count)
+        self.events: GrowingIndex | None = None
+        self._lookups: Lookups | None = None
         if ranker := description.get("ranker"):
-            from mtaw.reranking.event_index import EventIndex  # loads Numba
-            from mtaw.reranking.features import HostFeatures
+            from mtaw.reranking import lookups  # loads Numba
 
-            past = arrays["past_items"], arrays["past_session_starts"]
-            self._index = EventIndex.of(*past, self.item_count)
-            self._host_features = HostFeatures(self._index, ranker["host_features"])
-            self._candidate_count = ranker["candidates"]
+            self.events = _index_of(lookups.learnt_events(arrays), description["item_count"])
+            self._lookups = lookups.Lookups(self.events.index, products, ranker, self.item_count)
+        self.is_live = bool(self._lookups and self._lookups.is_live)
+
+    def observe(self, events: Events) -> None:
+        """A model with no ranker counts them in its fallback alone."""
+        self.events = self.events or _index_of(NO_EVENTS, 0)
+        self.events.add(events)
+
+    def frozen(self) -> "Scorer":
+        """A copy that has observed nothing."""
+        scorer = copy.copy(self)
+        scorer.events = self.events and self.events.as_learnt()
+        return scorer
 
     def lists(
         self,
         examples: Examples,
         k: int,
-        allowed: np.ndarray | None = None,  # [N]: false for an item that no list may hold
+        allowed: Filter | None = None,
         *,
         new_only: bool = False,  # leave out each prefix's own items
     ) -> Lists:
-        """Unknown items in a prefix are skipped."""
-        k = min(k, self.item_count)
+        """The network skips the items that it lacks. A live ranker reads and lists them."""
         items = np.full((len(examples), k), NO_ITEM, dtype=np.int32)
         scores = np.full(items.shape, -np.inf, dtype=np.float32)
-        is_fallback = np.ones(len(examples), dtype=bool)
+        is_fallback, is_left = np.ones((2, len(examples)), dtype=bool)
+        allowed = allowed or self._unfiltered
 
-        def fill(batch: tuple[np.ndarray, Arrays]) -> None:
+        def fill(batch: tuple[np.ndarray, Inputs]) -> None:
             rows, query = batch
-            items[rows], scores[rows] = self._best(query, k)
-            is_fallback[rows] = False
+            best, of_best = self._best(query, k)
+            items[rows, : best.shape[1]], scores[rows, : best.shape[1]] = best, of_best
+            is_fallback[rows], is_left[rows] = query["items"][:, 0] == NO_ITEM, False
 
         queries = self.queries(examples, allowed, new_only=new_only)
         if self._threaded and len(examples) > self.batch_size:
@@ -89,34 +113,40 @@ class Scorer:
         else:
             for batch in queries:
                 fill(batch)
-        if is_fallback.any():
-            order = self._fallback_order
-            popular = (order if allowed is None else order[allowed[order]])[:k]
-            items[is_fallback, : len(popular)] = popular
-            scores[is_fallback, : len(popular)] = self._fallback_scores[popular]
+        if is_left.any():
+            left = examples.take(is_left)
+            items[is_left], scores[is_left] = self._fallback.lists(
+                left, k, allowed, self.events, new_only
+            )
         return Lists(items, scores, is_fallback)
 
     def queries(
-        self, examples: Examples, allowed: np.ndarray | None = None, *, new_only: bool = False
-    ) -> Iterator[tuple[np.ndarray, Arrays]]:
-        """Batches of the examples that have a known item: their numbers, and the stages' inputs."""
-        known, size, blocked = examples.known(self.item_count), self.batch_size, None
-        if allowed is not None:
-            blocked = np.where(allowed, self._nothing_blocked, -np.inf)
+        self, examples: Examples, allowed: Filter | None = None, *, new_only: bool = False
+    ) -> Iterator[tuple[np.ndarray, Inputs]]:
+        """Batches of the examples that need the model: their numbers, and the stages' inputs."""
+        known, size = examples.known(self.item_count), self.batch_size
         if new_only:
-            size = min(size, max(1, MAX_PREFIX_CLICKS_PER_BATCH // known.lengths.max(initial=1)))
+            longest = examples.lengths.max(initial=1)
+            size = min(size, max(1, MAX_PREFIX_CLICKS_PER_BATCH // longest))
         by_length = known.lengths.argsort(kind="stable")
-        for start in range(len(known) - np.count_nonzero(known.lengths), len(known), size):
-            rows = by_length[start : start + size]
-            query = known.padded(rows, self.window, self._columns)
-            query["blocked"] = self._nothing_blocked if blocked is None else blocked
-            if new_only:
-                query["excluded"] = known.padded(rows, known.lengths[rows[-1]])["items"]
-            else:
-                current = examples.clicks[examples.ends[rows, None] - 1]
-                is_excluded = (current < self.item_count) & examples.are_moves
-                query["excluded"] = np.where(is_excluded, current, NO_ITEM)
-            yield rows, query
+        unknown, others = np.split(by_length, [len(known) - np.count_nonzero(known.lengths)])
+        for group in (self._worth_ranking(examples, unknown), others):
+            for start in range(0, len(group), size):
+                rows = group[start : start + size]
+                if group is others:
+                    query: Inputs = known.padded(rows, self.window, self._columns)
+                else:
+                    query = examples.padded(rows, 1, self._columns)
+                    query["items"][:] = NO_ITEM
+                excluded = examples.excluded(rows, new_only=new_only)
+                query["excluded"] = np.where(excluded < self.item_count, excluded, NO_ITEM)
+                query["filter"] = allowed or self._unfiltered
+                if self._lookups and self.events:
+                    from mtaw.reranking.candidates import Query
+
+                    clicks = examples if self.is_live else known
+                    query["host"] = Query.of(clicks, rows, self.window, excluded, self.events.index)
+                yield rows, query
 
     def attention(self, prefix: list[int]) -> np.ndarray | None:
         """The share of attention of each click in the window, if the model has any to show."""
@@ -125,45 +155,81 @@ class Scorer:
         queries = self.queries(Examples.from_open_sessions([prefix]))
         return next((self.stages["attention"](query)[0][0] for _, query in queries), np.zeros(0))
 
-    def retrieve(self, query: Arrays, k: int = 0) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    def has_vector(self, item: int) -> bool:
+        return 0 <= item < len(self._vectors) and bool(self._vectors[item].any())
+
+    def cosines(self, item: int) -> np.ndarray:
+        """[N]: of its vector with each item's, and NaN for an item with none."""
+        with np.errstate(invalid="ignore"):
+            return self._vectors @ self._vectors[item] / (self._lengths * self._lengths[item])
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.sqrt(np.einsum("nd,nd->n", self._vectors, self._vectors))
+
+    def retrieve(self, query: Inputs, k: int = 0) -> tuple[np.ndarray, np.ndarray, Inputs]:
         """The first stage's best items and their scores, and any second stage's inputs."""
-        query = query | {"k": np.array(max(k, self._candidate_count))}
-        items, scores, *of_network = self.stages["retrieve"](query)
-        items = np.where(scores > -np.inf, items, NO_ITEM)
-        if not self._candidate_count:
+        lookups, allowed, rows = self._lookups, query["filter"], len(query["items"])
+        count = min(max(k, lookups.size if lookups else 0), self.item_count)
+        if query["items"][0, 0] == NO_ITEM:  # popularity stands in for the network
+            items, scores, all_scores = self._fallback.as_first_stage(rows, count, allowed)
+            of_network = [all_scores, np.zeros((rows, self._vectors.shape[1]), np.float32)]
+        else:
+            inputs = query | {"k": np.array(count), "blocked": allowed.penalties}
+            items, scores, *of_network = self.stages["retrieve"](inputs)
+            items = np.where(scores > -np.inf, items, NO_ITEM)
+        if not lookups or not (events := self.events):
             return items, scores, {}
-        from mtaw.reranking.candidates import shortlist
 
-        def look_up(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            prefixes = query["items"][rows], query["lengths"][rows]
-            filters = query["blocked"], query["excluded"][rows]
-            found = shortlist(self._index, *prefixes, items[rows], *filters, self._candidate_count)
-            return found.candidates, self._host_features(found)
+        def look_up(part: slice) -> Arrays:
+            return lookups(events.index, query["host"].take(part), items[part], allowed.mask)
 
-        size = math.ceil(len(items) / math.ceil(len(items) / ROWS_PER_LOOKUP))  # parts of one size
-        parts = _in_threads(look_up, [slice(at, at + size) for at in range(0, len(items), size)])
-        of_host = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
-        names = "all_scores", "sessions", "candidates", "host_features"
-        return items, scores, query | dict(zip(names, (*of_network, *of_host), strict=True))
+        size = math.ceil(rows / math.ceil(rows / ROWS_PER_LOOKUP))  # parts of one size
+        first, *more = _in_threads(look_up, [slice(at, at + size) for at in range(0, rows, size)])
+        if more:
+            first = {
+                name: np.concatenate([first[name], *(p[name] for p in more)]) for name in first
+            }
+        named = dict(zip(("all_scores", "sessions"), of_network, strict=True))
+        return items, scores, query | named | first
 
-    def _best(self, query: Arrays, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _worth_ranking(self, examples: Examples, rows: np.ndarray) -> np.ndarray:
+        """Of these prefixes with no known item, those with more to go on than popularity."""
+        if not len(rows) or not self.is_live or not self.events:
+            return rows[:0]
+        unknown = examples.take(rows := rows[examples.lengths[rows] > 0])
+        has_more = (unknown.lengths > 1) | self.events.has_observed(unknown.times())
+        return rows[has_more | (unknown.histories is not None and unknown.histories.lengths > 0)]
+
+    def _best(self, query: Inputs, k: int) -> tuple[np.ndarray, np.ndarray]:
         retrieved, of_retrieved, inputs = self.retrieve(query, k)
         if not inputs:
             return retrieved, of_retrieved
-        items, scores = self.stages["rerank"](
-            inputs | {"k": np.array(min(k, self._candidate_count))}
-        )
-        if k <= self._candidate_count:
+        size = inputs["shortlist"].shape[1]
+        columns, scores = self.stages["rerank"](inputs | {"k": np.array(min(k, size))})
+        items = inputs["shortlist"][np.arange(len(columns))[:, None], columns]
+        if k <= size:
             return items, scores
         # The other items follow the candidates, in the network's order.
         is_left = ~np.array(list(map(np.isin, retrieved, items)))
-        order = (~is_left).argsort(kind="stable")[:, : k - self._candidate_count]
+        order = (~is_left).argsort(kind="stable")[:, : k - size]
         lowered = scores.min(axis=1, keepdims=True) + of_retrieved
         others, of_others = (
             np.take_along_axis(np.where(is_left, values, padding), order, axis=1)
             for values, padding in [(retrieved, NO_ITEM), (lowered, -np.inf)]
         )
         return np.hstack([items, others]), np.hstack([scores, of_others])
+
+
+def scored_items(arrays: Arrays) -> int:
+    """How many items a first stage with these weights scores."""
+    return max(len(arrays[name]) for name in arrays if name.endswith(("fallback", "log_prior")))
+
+
+def _index_of(learnt: Events, item_count: int) -> "GrowingIndex":
+    from mtaw.reranking.observing import GrowingIndex
+
+    return GrowingIndex(learnt, item_count)
 
 
 def _in_threads(function: Callable[[T], R], tasks: list[T]) -> list[R]:

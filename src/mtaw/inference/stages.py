@@ -3,6 +3,7 @@
 Shapes: B prefixes, T clicks, K items in a list, N items.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mtaw.inference.scorer import Scorer, Stage
+from mtaw.arrays import Arrays
+from mtaw.data.products import Products
+from mtaw.inference.placing import place_products
+from mtaw.inference.scorer import Scorer, Stage, scored_items
 from mtaw.inference.top_k import top_k
 from mtaw.models.base import Model, SoftmaxModel
 from mtaw.models.mtaw import MTAW, attention_weights
@@ -75,15 +79,15 @@ class Retrieve(StageModule):
 
 
 class Rerank(StageModule):
-    """The best of the candidates."""
+    """The columns of the best candidates."""
 
-    own_inputs = ("all_scores", "sessions", "candidates", "host_features", "k")
+    own_inputs = ("all_scores", "sessions", "candidates", "floors", "host_features", "k")
 
     def run(self, prefixes: Prefixes, k: Tensor, **inputs: Tensor) -> tuple[Tensor, ...]:
         model: Any = self.model
-        candidates, scores = inputs["candidates"], model.ranker(*model.describe(prefixes, **inputs))
-        columns, scores = top_k(scores.masked_fill(candidates < 0, -math.inf), k)
-        return candidates.gather(1, columns), scores
+        log_probabilities, features = model.describe(prefixes, **inputs)
+        scores = model.ranker(log_probabilities, model.ranker.within_bounds(features))
+        return top_k(scores.masked_fill(log_probabilities == -math.inf, -math.inf), k)
 
 
 class Attention(StageModule):
@@ -116,19 +120,39 @@ def describe(model: Any) -> dict[str, Any]:
     """What a `Scorer` must know of the model. It is saved with the weights."""
     description = {name: getattr(model, name) for name in ("item_count", "window", "event_columns")}
     if model.first_stage() is not model:
-        features = {name: getattr(model, name) for name in ("network_features", "host_features")}
-        description["ranker"] = features | {"candidates": model.candidate_count}
+        description["ranker"] = model.layout
     return description
 
 
-def scorer_of(model: Model) -> Scorer:
+def weights_of(model: Model) -> Arrays:
+    return {name: values.cpu().numpy() for name, values in model.state_dict().items()}
+
+
+def with_products(model: Model, products: Products | None) -> Model:
+    """For scoring: a network that has learnt attributes gets a plain row for each product."""
+    network = model.first_stage()
+    if not isinstance(network, SoftmaxModel) or network.items.attributes is None:
+        return model
+    placed = place_products(weights_of(model), products and products.known_to(model.item_count))
+    model = copy.deepcopy(model, {id(network.items.attributes): None})
+    for name, values in placed.items():
+        owner, _, own = name.rpartition(".")
+        tensor = torch.as_tensor(values, device=model.device)
+        setattr(
+            model.get_submodule(owner), own, nn.Parameter(tensor) if own == "weight" else tensor
+        )
+    return model
+
+
+def scorer_of(model: Model, products: Products | None = None) -> Scorer:
     """It scores in batches on the model's own device."""
-    device = model.device
-    budget = SCORES_PER_BATCH["cpu" if device.type == "cpu" else "gpu"] // model.item_count
+    model, device = with_products(model, products), model.device
+    arrays = weights_of(model)
+    budget = SCORES_PER_BATCH["cpu" if device.type == "cpu" else "gpu"] // scored_items(arrays)
     stages = {name: _on_device(stage, device) for name, stage in stages_of(model).items()}
-    arrays = {name: values.cpu().numpy() for name, values in model.named_buffers(recurse=False)}
     size = min(max(budget, MIN_BATCH_SIZE), MAX_BATCH_SIZE)
-    return Scorer(stages, arrays, describe(model), size, threaded=False)
+    products = products and products.known_to(model.item_count)
+    return Scorer(stages, arrays, describe(model), products, size, threaded=False)
 
 
 def as_tensors(

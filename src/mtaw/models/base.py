@@ -27,6 +27,7 @@ class Model(nn.Module, ABC):
 
     event_columns: tuple[str, ...] = ()  # those of `mtaw.data.schema` that it reads
     is_exportable = False  # to ONNX, so that it is served without torch
+    reads_histories = False
     candidate_count: int | None = None  # how many of its best items a ranker may reorder
 
     fallback: Tensor  # [N]: orders the items for a session that has no known one

@@ -52,8 +52,8 @@ def outcome_of(kind: str, outputs: dict[str, RunOutput], use: str) -> Outcome:
 def _batch_summary(summary: dict[str, Any]) -> str:
     lines = [
         f"\n{summary['model']} made lists for {summary['sessions']:,} sessions. "
-        f"{summary['with_unknown_items']:,} had unknown items, which were skipped; "
-        f"{summary['given_popular_items']:,} had no known item, and got popular ones."
+        f"{summary['with_unknown_items']:,} had unknown items; "
+        f"{summary['given_popular_items']:,} had no known item, and mostly got popular ones."
     ]
     if unknown := summary["unknown_in_lists"]:
         lines.append(f"Unknown ids to allow or block: {len(unknown):,}, such as {unknown[:3]}.")

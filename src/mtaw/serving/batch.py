@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from mtaw.data.preparation.open_sessions import OpenSession
 from mtaw.errors import UserError
-from mtaw.serving.config import RecommendConfig
+from mtaw.serving.config import MAX_SESSION_CLICKS, RecommendConfig
+from mtaw.serving.events import Event
 from mtaw.serving.item_lists import allow_and_block
 from mtaw.serving.recommender import Recommender
 
@@ -37,9 +38,11 @@ def write_recommendations(
 ) -> dict[str, Any]:
     """Write each session's list, and return counts of the sessions, unknown items and fallbacks."""
     allow, block = allow_and_block(recommender, config)
-    allowed, is_csv = recommender.allowed_items(allow, block), config.format == "csv"
-    if allowed is not None and not allowed.any():
-        raise UserError("The lists of items to allow and to block leave no item to recommend.")
+    filters: dict[str, Any] = {"allow": allow, "block": block, "where": config.where}
+    if not recommender.recommend([[]], 1, **filters)[0]:
+        raise UserError("The filters (allow, block and where) leave no item to recommend.")
+    filters |= {"at_most": config.at_most, "exclude_seen": config.exclude_seen}
+    is_csv = config.format == "csv"
     schema = pa.schema(
         {"session": pa.string(), "visitor": pa.string(), "last_click": pa.timestamp("us")}
         | {name: pa.string() if is_csv else pa.list_(kind) for name, kind in LISTS.items()}
@@ -51,8 +54,9 @@ def write_recommendations(
         tqdm(total=count, unit=" sessions", mininterval=0.5 if sys.stderr.isatty() else 30) as bar,
     ):
         while chunk := list(islice(sessions, size)):
-            clicks = [session.items for session in chunk]
-            lists = recommender.rank(clicks, config.k, allowed, config.exclude_seen)
+            histories = [session.history for session in chunk]
+            clicks = map(_latest_events, chunk)
+            lists = recommender.recommend(clicks, config.k, histories=histories, **filters)
             rows = [
                 session._asdict()
                 | {"items": [item for item, _ in pairs], "scores": [score for _, score in pairs]}
@@ -71,6 +75,11 @@ def write_recommendations(
     if not tally:
         raise UserError("No session is left to recommend for. row_account.json may say why.")
     return dict(tally) | {"unknown_in_lists": recommender.unknown([*(allow or []), *(block or [])])}
+
+
+def _latest_events(session: OpenSession) -> list[Event]:
+    pairs = zip(session.items, session.types, strict=True)
+    return [Event(item, type=kind) for item, kind in pairs][-MAX_SESSION_CLICKS:]
 
 
 def _for_csv(row: dict[str, Any]) -> dict[str, Any]:

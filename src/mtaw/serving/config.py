@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from mtaw.config import limited
 
 MAX_K = 1000
 MAX_SESSION_CLICKS = 1000
 MAX_ID_CHARACTERS = 1000
+MAX_HISTORY_CLICKS = 100  # the latest, of those given
+MAX_OBSERVED_EVENTS = 1_000_000  # a recommender then drops the older half
 HISTORY_DAYS = 180
 
 
@@ -35,6 +37,8 @@ class RecommendConfig(SavedModelConfig):
     allow_file: str | None = limited(None, min_length=1)
     block: str | list[str] | None = None
     block_file: str | None = limited(None, min_length=1)
+    where: dict[str, Any] | None = None
+    at_most: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def as_observed(events: Iterable[Mapping[str, Any] | Event]) -> list[Event]:
     """Each needs its session. One with no time gets that of its arrival, in the order given."""
     checked = [
         event if type(event) is Event else _as_event(event)
-        for event in _as_list(events, "events", '[{"session": "s1", "item": "a"}]')
+        for event in as_list(events, "events", '[{"session": "s1", "item": "a"}]')
     ]
     now = clock.time_ns() // MICROSECOND * MICROSECOND
     for place, event in enumerate(checked):
@@ -44,7 +44,7 @@ def as_observed(events: Iterable[Mapping[str, Any] | Event]) -> list[Event]:
 
 def as_session(session: Any) -> list[Event]:
     """From item ids, events, or both."""
-    clicks = _as_list(session, "A session", '["a", "b"]', MAX_SESSION_CLICKS + 1)
+    clicks = as_list(session, "A session", '["a", "b"]', MAX_SESSION_CLICKS + 1)
     if len(clicks) > MAX_SESSION_CLICKS:
         raise UserError(f"A session may have {MAX_SESSION_CLICKS:,} clicks. Give its latest.")
     return [
@@ -58,7 +58,7 @@ def as_session(session: Any) -> list[Event]:
 
 def as_ids(items: Any, what: str) -> list[str]:
     return [
-        item if type(item) is str else as_id(item) for item in _as_list(items, what, '["a", "b"]')
+        item if type(item) is str else as_id(item) for item in as_list(items, what, '["a", "b"]')
     ]
 
 
@@ -92,7 +92,7 @@ def as_time(value: Any) -> int:
     )
 
 
-def _as_list(values: Any, what: str, example: str, most: int | None = None) -> list[Any]:
+def as_list(values: Any, what: str, example: str, most: int | None = None) -> list[Any]:
     if type(values) is not list and (
         isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
     ):

@@ -2,51 +2,51 @@
 
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import islice
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
 
-from mtaw.artifacts.folder import ModelFolder
-from mtaw.artifacts.manifest import FILES, GRAPHS, MANIFEST, read_manifest
-from mtaw.data.examples import Examples
-from mtaw.data.schema import NO_ITEM
+from mtaw.artifacts.folder import ModelFolder, write_files
+from mtaw.artifacts.manifest import FILES, GRAPHS, MANIFEST
+from mtaw.data.catalogue import Catalogue
+from mtaw.data.units import SECOND
 from mtaw.errors import UserError
 from mtaw.files import atomic_write, require_replaceable
-from mtaw.serving.config import MAX_K, MAX_SESSION_CLICKS
+from mtaw.serving.config import MAX_HISTORY_CLICKS, MAX_K, MAX_OBSERVED_EVENTS
+from mtaw.serving.events import Event, as_id, as_ids, as_list, as_observed, as_session
+from mtaw.serving.locks import ReadersWriterLock
+from mtaw.serving.reasons import Reason, reasons
+from mtaw.serving.shop import Recommendations, Rules, Shop
 
-ItemIds = Iterable[str | int]
-
-
-class Recommendations(list[tuple[str, float]]):
-    """One session's (item, score) pairs, best first."""
-
-    unknown_items: list[str]  # those of the session that the model does not know, and skipped
-    is_fallback = False  # no item was known, so these are the popular ones
+ItemId = str | int
+ItemIds = Iterable[ItemId]
+Session = Iterable[ItemId | Mapping[str, Any] | Event]  # oldest first
 
 
 class Recommender:
-    """Several threads may share one."""
+    """Several threads may share one. docs/serving.md describes each method."""
 
     metrics: dict[str, Any] | None = None  # of its test, if `mtaw.train` has just made it
 
-    def __init__(self, folder: ModelFolder) -> None:
+    def __init__(self, folder: ModelFolder, catalogue: Any = None) -> None:
         self.folder = folder
         self.manifest, self.item_ids = folder.manifest, folder.item_ids
-        self._indices = {item: index for index, item in enumerate(self.item_ids)}
-        self._by_popularity = np.argsort(-folder.item_clicks, kind="stable")
-        self._scorer, self._excludes_current = folder.load_scorer(), folder.excludes_current_item
-        self.recommend([self.item_ids[:1]])  # so that no caller waits for code to be compiled
+        # One change at a time prepares its work, and stops the readers only to apply it.
+        self._lock, self._changing = ReadersWriterLock(), Lock()
+        self._shop = self._shop_with(catalogue, departed=[])
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> Self:
-        return cls(ModelFolder.open(Path(folder).expanduser().resolve()))
+    def load(cls, folder: str | PathLike[str], catalogue: Any = None) -> Self:
+        """`catalogue` is a product table that replaces the folder's own."""
+        return cls(ModelFolder.open(Path(folder).expanduser().resolve()), catalogue)
 
     @classmethod
     def in_scratch_folder(cls, write: Callable[[Path], None]) -> Self:
@@ -57,7 +57,10 @@ class Recommender:
         return recommender
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write its model folder. That may replace another, but no folder of other files."""
+        """Write its model folder, with the product table in use and without observed events.
+
+        That may replace another model folder, but no folder of other files.
+        """
         require_replaceable(path := Path(folder).expanduser().absolute(), (MANIFEST, *FILES))
         if path.is_file():
             raise UserError(f"{path} is a file, and a model is saved as a folder. Name a new one.")
@@ -69,7 +72,10 @@ class Recommender:
                 stacklevel=2,
             )
         with atomic_write(path) as scratch:
-            _write_files(self._files(), scratch)
+            write_files(self.folder.files(self.catalogue), scratch)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.in_scratch_folder, (partial(write_files, self.folder.files(self.catalogue)),)
 
     def evaluate(
         self,
@@ -85,110 +91,174 @@ class Recommender:
 
         return evaluate(self, events, k, params, report, progress)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.in_scratch_folder, (partial(_write_files, self._files()),)
-
     def recommend(
         self,
-        sessions: Iterable[ItemIds],
+        sessions: Iterable[Session],
+        k: int = 20,
+        *,
+        histories: Iterable[ItemIds | None] | None = None,
+        allow: ItemIds | None = None,
+        block: ItemIds | None = None,
+        where: Mapping[str, Any] | None = None,
+        at_most: Mapping[str, int] | None = None,
+        exclude_seen: bool = False,
+    ) -> list[Recommendations]:
+        """The `k` best next items for each session, whose ids or events are given oldest first.
+
+        A model of a shop's own log never lists a session's last item, which is being viewed.
+        """
+        k, rules = _as_count(k, "k"), _as_rules(allow, block, where, at_most, exclude_seen)
+        checked = list(map(as_session, as_list(sessions, "sessions", '[["a", "b"]]')))
+        earlier = [] if histories is None else as_list(histories, "histories", '[["a", "b"]]')
+        if histories is not None and len(earlier) != len(checked):
+            raise UserError(f"There are {len(checked):,} sessions, but {len(earlier):,} histories.")
+        earlier = list(map(_as_history, earlier))
+        with self._lock.reading():
+            return self._shop.recommend(checked, earlier, k, rules)
+
+    def similar(
+        self,
+        item: ItemId,
         k: int = 20,
         *,
         allow: ItemIds | None = None,
         block: ItemIds | None = None,
-        exclude_seen: bool = False,
-    ) -> list[Recommendations]:
-        """The `k` best next items for each session, whose clicks are given oldest first.
+        where: Mapping[str, Any] | None = None,
+        at_most: Mapping[str, int] | None = None,
+    ) -> Recommendations:
+        """The item's nearest neighbours. It needs no clicks, if the product table has it."""
+        k, rules = _as_count(k, "k"), _as_rules(allow, block, where, at_most)
+        with self._lock.reading():
+            return self._shop.similar(as_id(item), k, rules)
 
-        Only items in `allow`, if it is given, and none in `block`. Ids are text; 7 stands for "7".
-        A model of a shop's own log never lists a session's last item, which is being viewed.
-        """
-        if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= k <= MAX_K:
-            raise UserError(f"k must be a whole number from 1 to {MAX_K:,}, but is {k!r}.")
-        if not isinstance(sessions, Iterable):
-            raise UserError(f'Give a list of sessions, such as [["a", "b"]], not {sessions!r}.')
-        checked = [_as_ids(session, "A session", MAX_SESSION_CLICKS + 1) for session in sessions]
-        if any(len(session) > MAX_SESSION_CLICKS for session in checked):
-            raise UserError(f"A session may have {MAX_SESSION_CLICKS:,} clicks. Give its latest.")
-        return self.rank(checked, int(k), self.allowed_items(allow, block), exclude_seen)
+    def rerank(
+        self, session: Session, items: ItemIds, history: ItemIds | None = None
+    ) -> Recommendations:
+        """Every one of the items, each once, best first for this session."""
+        given = list(dict.fromkeys(as_ids(items, "items")))
+        if len(given) > MAX_K:
+            raise UserError(f"At most {MAX_K:,} items can be reranked, not {len(given):,}.")
+        clicks, earlier = as_session(session), _as_history(history)
+        with self._lock.reading():
+            return self._shop.rerank(clicks, earlier, given)
 
-    def allowed_items(self, allow: ItemIds | None, block: ItemIds | None) -> np.ndarray | None:
-        """A mask over the catalogue, for `rank`."""
-        if allow is None and block is None:
-            return None
-        mask = np.full(len(self.item_ids), allow is None)
-        for name, items in [("allow", allow), ("block", block)]:
-            if items is not None:
-                mask[self._known(_as_ids(items, name))] = name == "allow"
-        return mask
+    def observe(self, events: Iterable[Mapping[str, Any] | Event]) -> None:
+        """Count these events from now on. If one is refused, none is counted."""
+        left = iter(as_observed(events))
+        with self._changing:
+            while part := list(islice(left, MAX_OBSERVED_EVENTS - len(self._shop.observed))):
+                with self._lock.writing():
+                    self._shop.observe(part)
+                if len(observed := self._shop.observed) == MAX_OBSERVED_EVENTS:
+                    self._switch(self._shop.with_events(islice(observed, len(observed) // 2, None)))
 
-    def rank(
-        self, sessions: Sequence[list[str]], k: int, allowed: np.ndarray | None, exclude_seen: bool
-    ) -> list[Recommendations]:
-        """`recommend`, for arguments that need no checks."""
-        unknown = len(self.item_ids)
-        indices = [[self._indices.get(item, unknown) for item in session] for session in sessions]
-        examples = Examples.from_open_sessions(indices, are_moves=self._excludes_current)
-        lists = self._scorer.lists(examples, k, allowed, new_only=exclude_seen)
-        results = []
-        for session, items, scores, is_fallback in zip(
-            sessions, *(part.tolist() for part in lists), strict=True
-        ):
-            results.append(result := Recommendations(self._pairs(items, scores)))
-            result.unknown_items, result.is_fallback = self.unknown(session), is_fallback
-        return results
+    def session(self, session_id: ItemId) -> list[dict[str, Any]]:
+        """Its latest observed events, oldest first, as `recommend` takes them."""
+        with self._lock.reading():
+            events = self._shop.observed.session(as_id(session_id, "A session id"))
+        return [
+            {"item": item, "time": (time or 0) / SECOND} | ({"type": kind} if kind else {})
+            for item, _, kind, time, *_ in events
+        ]
+
+    def history(self, session_id: ItemId) -> list[str]:
+        """The observed items of the earlier sessions of that session's visitor, oldest first."""
+        with self._lock.reading():
+            return self._shop.observed.history(as_id(session_id, "A session id"))
+
+    def forget(self, visitor: ItemId) -> None:
+        """Drop the visitor's observed events, and with them their part in every count."""
+        with self._changing:
+            if (others := self._shop.observed.without(as_id(visitor, "A visitor id"))) is not None:
+                self._switch(self._shop.with_events(others))
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._shop.items.catalogue
+
+    def set_catalogue(self, catalogue: Any) -> None:
+        """Use another product table, given as a path or a DataFrame, with no training."""
+        if catalogue is None:
+            raise UserError("Give the product table as a path or a DataFrame.")
+        with self._changing:
+            old = self._shop
+            shop = self._shop_with(catalogue, [*old.items.departed, *old.items.products.ids])
+            shop.observe(old.observed)
+            self._switch(shop)
 
     def unknown(self, items: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(item for item in items if item not in self._indices))
+        """Those that are neither learnt, nor in the product table, nor observed."""
+        indices = self._shop.items.indices
+        return list(dict.fromkeys(item for item in items if item not in indices))
 
-    def attention(self, session: ItemIds) -> list[float] | None:
+    def attention(self, session: Session) -> list[float] | None:
         """Each click's share of the model's attention. None for a model other than MTAW's kind."""
-        ids = _as_ids(session, "A session")
-        of_window = self._scorer.attention(self._known(ids))
-        if of_window is None:
-            return None
-        known = [place for place, item in enumerate(ids) if item in self._indices]
-        shares = np.zeros(len(ids))
+        with self._lock.reading():
+            shop = self._shop
+            clicks = shop.examples([as_session(session)], [])[0].clicks
+            (known,) = np.nonzero(clicks < shop.scorer.item_count)
+            if (of_window := shop.scorer.attention(clicks[known].tolist())) is None:
+                return None
+        shares = np.zeros(len(clicks))
         shares[known[len(known) - len(of_window) :]] = of_window
         return shares.tolist()
 
+    def reasons(self, session: Session, items: ItemIds) -> list[Reason]:
+        """For each item, the plainest evidence that it suits the session, or None."""
+        clicks, ids = as_session(session), as_ids(items, "items")
+        with self._lock.reading():
+            return reasons(self._shop, clicks, ids)
+
     def search(self, text: str, count: int) -> list[str]:
-        """The most popular items whose ids hold the text, in any letter case. An exact id leads."""
-        lowered = text.lower()
-        ids = (self.item_ids[index] for index in self._by_popularity)
-        found = islice((item for item in ids if lowered in item.lower()), count)
-        return list(dict.fromkeys([*([text] if text in self._indices else []), *found]))[:count]
+        """The most popular items whose id and title hold the words, in any letter case."""
+        return self._shop.items.search(text, count, self.folder.item_clicks)
 
-    def _files(self) -> dict[str, bytes]:
-        if read_manifest(self.folder.path)["id"] != self.manifest["id"]:
-            raise UserError(f"{self.folder.path} has held another model since this one was loaded.")
-        names = MANIFEST, *self.manifest["checksums"]
-        return {
-            name: (self.folder.path / name).read_bytes()
-            for name in names
-            if name in (MANIFEST, *FILES)
-        }
+    def titles(self, items: ItemIds) -> dict[str, str]:
+        """Of those that have one in the product table."""
+        known = self._shop.items
+        if not (column := known.catalogue.title_column):
+            return {}
+        found = {item: known.value(column, item) for item in as_ids(items, "items")}
+        return {item: str(title) for item, title in found.items() if title}
 
-    def _known(self, items: list[str]) -> list[int]:
-        return [self._indices[item] for item in items if item in self._indices]
+    def _shop_with(self, table: Any, departed: list[str]) -> Shop:
+        catalogue = own = self.folder.catalogue
+        if table is not None:
+            from mtaw.serving.changed_table import read_changed_table
 
-    def _pairs(self, items: list[int], scores: list[float]) -> list[tuple[str, float]]:
-        pairs = zip(items, scores, strict=True)
-        return [(self.item_ids[item], score) for item, score in pairs if item != NO_ITEM]
+            catalogue = read_changed_table(table, self.folder)
+            departed = [*departed, *([] if own.from_log else own.item_ids)]
+        shop = Shop(self.folder, catalogue, departed)
+        shop.recommend([[Event(self.item_ids[0])]], [], 20, Rules())  # compiles what it needs
+        return shop
 
-
-def _write_files(files: dict[str, bytes], folder: Path) -> None:
-    folder.mkdir()
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
+    def _switch(self, shop: Shop) -> None:
+        with self._lock.writing():
+            self._shop = shop
 
 
-def _as_ids(items: ItemIds, what: str, most: int | None = None) -> list[str]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise UserError(
-            f'{what} must be a list of item ids, such as ["a", "b"], not {items!r:.80}.'
-        )
-    ids = list(islice(items, most))
-    for item in ids:
-        if not isinstance(item, str | Integral) or isinstance(item, bool):
-            raise UserError(f"An item id must be text or a whole number, not {item!r:.80}.")
-    return list(map(str, ids))
+def _as_count(value: Any, name: str) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= value <= MAX_K:
+        raise UserError(f"{name} must be a whole number from 1 to {MAX_K:,}, but is {value!r:.80}.")
+    return int(value)
+
+
+def _as_history(items: ItemIds | None) -> list[str]:
+    return [] if items is None else as_ids(items, "A history")[-MAX_HISTORY_CLICKS:]
+
+
+def _as_rules(
+    allow: Any, block: Any, where: Any, at_most: Any, exclude_seen: bool = False
+) -> Rules:
+    if not isinstance(at_most, Mapping | None):
+        raise UserError(f'at_most must be a dict, such as {{"brand": 2}}, not {at_most!r:.80}.')
+    return Rules(
+        None if allow is None else as_ids(allow, "allow"),
+        None if block is None else as_ids(block, "block"),
+        where,
+        {
+            name: _as_count(most, f"at_most of {name!r:.80}")
+            for name, most in (at_most or {}).items()
+        },
+        exclude_seen,
+    )

@@ -110,7 +110,7 @@ class Cells:
         item_count, epochs = self.store.item_count, result["best_epoch"]
         data = protocol.same_items(model, item_count), self.before_test, len(self.store.train)
         model = protocol.refit(model, *data, recipe, epochs, checkpoints / "refit")
-        scorer = scorer_of(as_baseline(model, self.test))
+        scorer = scorer_of(as_baseline(model, self.test), self.test.products)
         ranked = scorer.lists(self.test, max(CUTOFFS)).items
         return ranked, result | {
             "test": ranking_metrics(ranked, self.test.targets, item_count),

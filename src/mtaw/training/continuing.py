@@ -36,7 +36,7 @@ def continue_training(
     """
     model = build_model(asdict(old.config), len(old_indices), recipe.training.seed)
     model.fit(examples)
-    if not isinstance(model, SoftmaxModel):
+    if not isinstance(model, SoftmaxModel) or not isinstance(old, SoftmaxModel):
         return model, History()
     _copy_weights(old, model, old_indices)
     _place_new_items(model.items.ids.weight.detach(), old_indices == NO_ITEM, examples)
@@ -56,16 +56,19 @@ def continue_training(
 
 
 @torch.no_grad()
-def _copy_weights(old: Model, model: SoftmaxModel, old_indices: np.ndarray) -> None:
+def _copy_weights(old: SoftmaxModel, model: SoftmaxModel, old_indices: np.ndarray) -> None:
     (kept,) = np.nonzero(old_indices != NO_ITEM)
-    without_items = build_model(asdict(old.config), 0).parameters()  # shows which are by item
-    for weight, learnt, empty in zip(
-        model.parameters(), old.parameters(), without_items, strict=True
-    ):
+    without_items = dict(build_model(asdict(old.config), 0).named_parameters())
+    for name, empty in without_items.items():  # its shapes show which weights are by item
+        weight, learnt = model.get_parameter(name), old.get_parameter(name).cpu()
         if empty.shape != learnt.shape:
-            weight[kept] = learnt.cpu()[old_indices[kept]]
+            weight[kept] = learnt[old_indices[kept]]
         else:
             weight.copy_(learnt)
+    bag, old_bag = model.items.attributes, old.items.attributes
+    if bag is not None and old_bag is not None:
+        _, tokens, old_tokens = np.intersect1d(bag.keys, old_bag.keys.cpu(), return_indices=True)
+        bag.weight[tokens] = old_bag.weight.cpu()[old_tokens]
 
 
 def _place_new_items(table: Tensor, is_new: np.ndarray, examples: Examples) -> None:

@@ -1,50 +1,82 @@
-"""The item encoder: an item's vector is the sum of its id's embedding and of its features' blocks.
+"""The item encoder: an item's vector is its id's embedding, plus those of its attributes' tokens.
 
-Shapes: N items, F numbers or tokens for each, d dimensions.
+Shapes: N items, V tokens, F tokens of one item at most, d dimensions.
 """
 
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtaw.data.schema import NO_ITEM
+from mtaw.inference.placing import token_shares
+
+if TYPE_CHECKING:
+    from mtaw.data.products import Products
+
+MAX_VOCABULARY = 20_000  # the commonest tokens
 
 
 class ItemEncoder(nn.Module):
-    def __init__(self, item_count: int, dimension: int) -> None:
+    def __init__(self, item_count: int, dimension: int, id_dropout: float = 0) -> None:
         super().__init__()
-        self.ids = embedding(item_count, dimension)
-        self.features = nn.ModuleDict()
-
-    def add_feature(self, name: str, values: Tensor) -> None:
-        """`values` is [N, F]: numbers, or the indices of tokens such as tags, padded with -1."""
-        self.features[name] = FeatureBlock(values, self.ids.embedding_dim)
+        self.ids, self.id_dropout = embedding(item_count, dimension), id_dropout
+        self.attributes: AttributeBag | None = None
+        self.register_load_state_dict_pre_hook(_take_any_saved_attributes)
 
     def forward(self, items: Tensor | None = None) -> Tensor:
         """The vectors of these items, or [N, d] for all."""
         vectors = self.ids.weight if items is None else self.ids(items)
-        for block in self.features.values():
-            vectors = vectors + block(items)
-        return vectors
+        if self.attributes is None:
+            return vectors
+        if self.training:  # so that the attributes alone learn to place an item with no clicks
+            vectors = vectors * (torch.rand_like(vectors[..., :1]) >= self.id_dropout)
+        return vectors + self.attributes(items)
 
 
-class FeatureBlock(nn.Module):
-    """It starts at zero, so that adding a feature changes no score until it is trained."""
+class AttributeBag(nn.Module):
+    keys: Tensor  # [V], sorted
+    tokens: Tensor  # [N, F]
+    shares: Tensor  # [N, F]: 0 at the padding
+    is_clicked: Tensor  # [N]: any other item's id has learnt nothing, and counts as zero
 
-    values: Tensor
-
-    def __init__(self, values: Tensor, dimension: int) -> None:
+    def __init__(self, weight: Tensor, **buffers: Tensor) -> None:
         super().__init__()
-        self.register_buffer("values", values)
-        inputs = values.shape[1] if values.is_floating_point() else int(values.max()) + 1
-        self.weight = nn.Parameter(torch.zeros(inputs, dimension))
+        self.weight = nn.Parameter(weight)
+        for name, values in buffers.items():
+            self.register_buffer(name, values)
+
+    @classmethod
+    def of(cls, products: "Products", clicks: np.ndarray, dimension: int) -> Self:
+        """It learns the tokens that clicked items share, and starts at zero."""
+        counts = products.tokens.present[np.flatnonzero(clicks)].sum(axis=0)
+        commonest = np.lexsort([products.tokens.keys, -counts])[:MAX_VOCABULARY]
+        keys = np.sort(products.tokens.keys[commonest[counts[commonest] > 1]])
+        matrix = token_shares(products, keys)[: len(clicks)]
+        sizes = np.diff(matrix.indptr)
+        is_token = np.arange(max(sizes.max(), 1)) < sizes[:, None]
+        tokens, shares = np.zeros(is_token.shape, np.int32), np.zeros(is_token.shape, np.float32)
+        tokens[is_token], shares[is_token] = matrix.indices, matrix.data
+        buffers = {"keys": keys, "tokens": tokens, "shares": shares, "is_clicked": clicks > 0}
+        weight = torch.zeros(max(len(keys), 1), dimension)
+        return cls(weight, **{name: torch.from_numpy(values) for name, values in buffers.items()})
 
     def forward(self, items: Tensor | None) -> Tensor:
-        values = self.values if items is None else self.values[items]
-        if values.is_floating_point():
-            return values @ self.weight
-        tokens = F.embedding(values.clamp(min=0), self.weight) * (values != NO_ITEM).unsqueeze(-1)
-        return tokens.sum(dim=-2)
+        rows = slice(None) if items is None else items.flatten()
+        sums = F.embedding_bag(
+            self.tokens[rows], self.weight, mode="sum", per_sample_weights=self.shares[rows]
+        )
+        return sums if items is None else sums.unflatten(0, items.shape)
+
+
+def _take_any_saved_attributes(
+    encoder: ItemEncoder, state: dict[str, Tensor], prefix: str, *_: Any
+) -> None:
+    prefix += "attributes."
+    saved = {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+    if saved and encoder.attributes is None:
+        encoder.attributes = AttributeBag(**saved)
 
 
 def embedding(count: int, dimension: int) -> nn.Embedding:

@@ -7,12 +7,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mtaw.config import limited
 from mtaw.data.examples import Examples
 from mtaw.models.layers.basic import unit_length
+from mtaw.models.layers.items import AttributeBag
 from mtaw.models.mtaw import MTAW
 from mtaw.models.mtaw_plus.graph_start import smoothed_over_sessions
 from mtaw.models.mtaw_plus.repeat_head import RepeatHead, Repeats, joined
@@ -28,6 +30,9 @@ class MTAWPlus(MTAW):
         distance_bias: bool = True
         repeat_head: bool = True
         candidates: int | None = limited(100, ge=20, le=300)
+        id_dropout: float = limited(0.25, ge=0, le=0.9)
+
+    log_prior: Tensor | None
 
     def __init__(self, config: Config, item_count: int) -> None:
         super().__init__(config, item_count)
@@ -35,11 +40,18 @@ class MTAWPlus(MTAW):
         fading = -0.3 * torch.arange(config.window).log1p()
         self.by_distance = nn.Parameter(fading.repeat(2, 1) / BIAS_GAIN)  # for Eq. 3 and Eq. 5
         self.repeat_head = RepeatHead(item_count) if config.repeat_head else None
+        self.items.id_dropout = config.id_dropout
+        self.register_buffer("log_prior", None)  # [N], once `mtaw.inference.placing` has set it
 
     def fit(self, examples: Examples) -> None:
         super().fit(examples)
         if self.repeat_head:
             self.repeat_head.fit(examples)
+        if examples.products:
+            clicks = np.bincount(examples.clicks, minlength=self.item_count)
+            self.items.attributes = AttributeBag.of(
+                examples.products, clicks, self.config.dimension
+            )
 
     def initialise(self, examples: Examples) -> None:
         table = self.items.ids.weight.detach()
@@ -55,7 +67,8 @@ class MTAWPlus(MTAW):
 
     def decode(self, prefixes: Prefixes, sessions: Tensor, items: Tensor) -> Tensor:
         """Log probabilities."""
-        log_p = super().decode(prefixes, sessions, items).log_softmax(dim=1)
+        logits = super().decode(prefixes, sessions, items)
+        log_p = (logits if self.log_prior is None else logits + self.log_prior).log_softmax(dim=1)
         return self._repeats(prefixes, sessions).mixed_into(log_p) if self.repeat_head else log_p
 
     def adjust_log_odds(

@@ -3,6 +3,7 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.preparation.augmentation import augment_prefixes
+from mtaw.data.preparation.context import contexts
 from mtaw.pipelines.stage import stage
 
 
@@ -15,6 +16,12 @@ def create_pipeline() -> Pipeline:
                 ["sessions", "items", "split", "vocabulary", "params:prefixes"],
                 ["train_examples", "validation_examples", "test_examples"],
                 name="augment_prefixes",
-            )
+            ),
+            Node(
+                contexts,
+                ["events", "sessions", "split"],
+                ["validation_context", "test_context"],
+                name="gather_context",
+            ),
         ],
     )

@@ -3,6 +3,7 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.pipelines.delivery import nodes
+from mtaw.pipelines.evaluation.pipeline import TEST_DATA
 from mtaw.pipelines.stage import stage
 
 
@@ -23,9 +24,10 @@ def create_pipeline() -> Pipeline:
                 nodes.learn_test_period,
                 [
                     "model",
-                    "vocabulary",
+                    *TEST_DATA,
                     examples,
                     vocabulary,
+                    "catalogue",
                     "metrics",
                     "delivery_checkpoints",
                     "params:recipes",
@@ -39,6 +41,7 @@ def create_pipeline() -> Pipeline:
                     "delivered_model",
                     vocabulary,
                     examples,
+                    "catalogue",
                     *log,
                     "delivery",
                     "metrics",

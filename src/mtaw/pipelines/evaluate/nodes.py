@@ -3,8 +3,10 @@ from typing import Any
 
 from mtaw.artifacts.folder import ModelFolder
 from mtaw.artifacts.manifest import HISTORY, read_item_ids, read_manifest
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.preparation.augmentation import examples_of, require_examples
+from mtaw.data.preparation.context import context_of
 from mtaw.data.preparation.example_account import account_for_examples
 from mtaw.data.preparation.history import in_history
 from mtaw.data.preparation.split import all_for_testing
@@ -34,11 +36,24 @@ def select_examples(
     return split, vocabulary, require_examples(test, "test", prefixes), account.as_json()
 
 
+def gather_context(events: Table, clicks: Table, split: Table) -> Table:
+    return context_of(
+        events, clicks, split, "split = 'test'" if "split" in clicks.columns else "true"
+    )
+
+
 def rank_with_saved_model(
-    test: Table, vocabulary: Table, events: Table, config: EvaluateConfig, training: TrainingConfig
+    test: Table,
+    context: Table,
+    vocabulary: Table,
+    catalogue: Catalogue,
+    config: EvaluateConfig,
+    training: TrainingConfig,
 ) -> tuple[Table, Json, Json]:
-    held_out = HeldOut.from_tables(test, vocabulary, events)
-    return score_saved_model(ModelFolder.open(config.folder), held_out, training.device, config.k)
+    """Its lists are those that it would serve, so they hold no product that is out of stock."""
+    held_out = HeldOut.from_tables(test, context, vocabulary, catalogue)
+    saved = ModelFolder.open(config.folder)
+    return score_saved_model(saved, held_out, training.device, config.k, in_stock_only=True)
 
 
 def measure(

@@ -4,7 +4,7 @@ from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.account import explain
 from mtaw.pipelines.evaluate import nodes
-from mtaw.pipelines.evaluation.pipeline import RESULTS, report_nodes
+from mtaw.pipelines.evaluation.pipeline import RESULTS, SAVED_MODELS_TEST, report_nodes
 from mtaw.pipelines.sessions.pipeline import extraction_node
 from mtaw.pipelines.stage import stage
 
@@ -19,10 +19,16 @@ def create_pipeline() -> Pipeline:
             ["split", "saved_vocabulary", "test_examples", "removed_in_filtering"],
             name="select_examples",
         ),
+        Node(
+            nodes.gather_context,
+            ["events", "sessions", "split"],
+            "test_context",
+            name="gather_context",
+        ),
         Node(explain, ["events", *removed], "row_account", name="account_for_evaluated_rows"),
         Node(
             nodes.rank_with_saved_model,
-            ["test_examples", "saved_vocabulary", "events", "params:evaluate", "params:training"],
+            [*SAVED_MODELS_TEST, "params:evaluate", "params:training"],
             RESULTS,
             name="rank_with_saved_model",
         ),

@@ -1,5 +1,7 @@
 from typing import TYPE_CHECKING, Any
 
+from mtaw.data.catalogue import Catalogue
+from mtaw.data.events import Events
 from mtaw.data.examples import Examples
 from mtaw.data.preparation.example_account import account_for_examples
 from mtaw.data.preparation.steps import steps_of
@@ -23,8 +25,10 @@ Json = dict[str, Any]
 
 def rank_catalogue(
     test: Table,
+    context: Table,
     vocabulary: Table,
-    events: Table,
+    catalogue: Catalogue,
+    learnt: Examples,
     trained: dict[str, "TrainedModel"],
     delivery: Json,
     training: TrainingConfig,
@@ -33,18 +37,20 @@ def rank_catalogue(
     digest, device = vocabulary_digest(vocabulary), training.device
     models = {name: model.for_vocabulary(digest, device) for name, model in trained.items()}
     others = {m.config.name: m for m in (each.for_vocabulary(digest, device) for each in baselines)}
-    held_out = HeldOut.from_tables(test, vocabulary, events)
-    return _lists_and_results(models, others, delivery["delivered"], held_out)
+    held_out = HeldOut.from_tables(test, context, vocabulary, catalogue)
+    return _lists_and_results(models, others, delivery["delivered"], held_out, learnt.events())
 
 
 def score_saved_model(
-    saved: "ModelFolder", test: HeldOut, device: str, k: int = 20
+    saved: "ModelFolder", test: HeldOut, device: str, k: int = 20, *, in_stock_only: bool = False
 ) -> tuple[Table, Json, Json]:
     """The baselines count the clicks that the model has learnt."""
+    from mtaw.evaluation.live import learnt_by
     from mtaw.evaluation.results import baselines
 
     name, model = saved.manifest["model"], saved.load_model(device)
-    return _lists_and_results({name: model}, baselines(saved.item_clicks), name, test, k)
+    others, learnt = baselines(saved.item_clicks), learnt_by(saved, model)
+    return _lists_and_results({name: model}, others, name, test, learnt, k, in_stock_only)
 
 
 def _lists_and_results(
@@ -52,12 +58,14 @@ def _lists_and_results(
     baselines: dict[str, "Model"],
     subject: str,
     test: HeldOut,
+    learnt: Events,
     k: int = 20,
+    in_stock_only: bool = False,
 ) -> tuple[Table, Json, Json]:
-    """The predictions, each model's accuracy on repeated and on new targets, and the rest."""
+    """The predictions, each model's accuracy on each kind of target, and the rest."""
     from mtaw.evaluation.results import assess
 
-    ranked, results = assess(models, baselines, subject, test, k)
+    ranked, results = assess(models, baselines, subject, test, learnt, k, in_stock_only)
     predictions = predictions_table(ranked, test.examples, test.item_ids)
     return predictions, results.pop("test_by_target"), results
 
@@ -156,9 +164,13 @@ def plot_learning(histories: Json) -> "Figure":
     return learning_curves(histories)
 
 
-def write_report(metrics: Json, parameters: Json, rows: Json, **charts: "Figure") -> str:
+def write_report(
+    metrics: Json, parameters: Json, rows: Json, products: Json, **charts: "Figure"
+) -> str:
     from mtaw.evaluation.report import render_page
 
     settings = Parameters(**parameters).for_the_record(metrics["kind"])
     template = "evaluation/report.html.jinja"
-    return render_page(template, settings, metrics=metrics, rows=rows, charts=charts)
+    return render_page(
+        template, settings, metrics=metrics, rows=rows, products=products, charts=charts
+    )

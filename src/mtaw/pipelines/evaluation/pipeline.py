@@ -6,6 +6,8 @@ from mtaw.models.registry import BASELINES
 from mtaw.pipelines.evaluation import nodes
 from mtaw.pipelines.stage import stage
 
+TEST_DATA = ["test_examples", "test_context", "vocabulary", "first_catalogue"]
+SAVED_MODELS_TEST = ["test_examples", "test_context", "saved_vocabulary", "first_catalogue"]
 RESULTS = ["test_predictions", "test_by_target", "test_results"]
 
 
@@ -16,7 +18,7 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 nodes.rank_catalogue,
-                ["test_examples", "vocabulary", "events", *models],
+                [*TEST_DATA, "learnt_examples", *models],
                 RESULTS,
                 name="rank_catalogue",
             ),
@@ -50,7 +52,7 @@ def data_summary_node() -> Node:
 def report_nodes(name: str, **charts: str) -> list[Node]:
     """From `metrics` to `report`, with these further charts."""
     inputs = {"metrics": "metrics", "parameters": "parameters", "rows": "row_account"}
-    inputs |= {"comparison": "model_comparison", **charts}
+    inputs |= {"products": "catalogue_account", "comparison": "model_comparison", **charts}
     return [
         Node(
             nodes.plot_model_comparison, "metrics", "model_comparison", name="plot_model_comparison"

@@ -2,8 +2,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
+from mtaw.evaluation.held_out import HeldOut, selection_data
 from mtaw.study.config import ExperimentsConfig
 from mtaw.training.config import Recipe
 
@@ -14,8 +16,11 @@ def run_cells(
     plan: Plan,
     train: Table,
     validation: Table,
-    test: Table,
+    context: Table,
     vocabulary: Table,
+    catalogue: Catalogue,
+    test: Table,
+    test_context: Table,
     store: Path,
     recipes: dict[str, Any],
     study: ExperimentsConfig,
@@ -25,12 +30,11 @@ def run_cells(
         return []
     from mtaw.study.cells import Cells, Store
 
-    apart = Examples.from_tables(train), Examples.from_tables(validation)
-    item_count = len(vocabulary.local())
+    held_out = HeldOut.from_tables(test, test_context, vocabulary, catalogue)
     cells = Cells(
-        Store(store, item_count, *apart),
-        Examples.to_learn(item_count, train, validation),
-        Examples.from_tables(test),
+        Store(store, *selection_data(train, validation, context, vocabulary, catalogue)),
+        Examples.to_learn(held_out.item_count, train, validation).with_products(held_out.products),
+        held_out.examples,
         study.cell_minutes,
     )
     return [cells.run(recipe) for recipe in planned]

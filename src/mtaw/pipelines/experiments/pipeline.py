@@ -5,10 +5,11 @@ from functools import partial, update_wrapper
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.models.registry import MODELS
-from mtaw.pipelines.evaluation.pipeline import data_summary_node
+from mtaw.pipelines.evaluation.pipeline import TEST_DATA, data_summary_node
 from mtaw.pipelines.experiments import report_nodes as nodes
 from mtaw.pipelines.experiments.cell_nodes import run_cells
 from mtaw.pipelines.stage import stage
+from mtaw.pipelines.training.pipeline import SELECTION_DATA
 from mtaw.study import plan
 
 EXAMPLES = ["train_examples", "validation_examples", "test_examples"]
@@ -23,7 +24,7 @@ def _cell_nodes() -> list[Node]:
     plans = {"gamma": plan.gamma_sweep, "ablation": plan.ablation}
     plans |= {name: partial(plan.comparison, name) for name in MODELS}
     plans["own_models"] = plan.of_own_models
-    inputs = [*EXAMPLES, "vocabulary", "cell_store", "params:recipes", "params:experiments"]
+    inputs = [*SELECTION_DATA, *TEST_DATA[:2], "cell_store", "params:recipes", "params:experiments"]
     return [
         Node(
             update_wrapper(partial(run_cells, planned), run_cells),
@@ -48,12 +49,17 @@ def _report_nodes() -> list[Node]:
         ),
         Node(
             nodes.list_predictions,
-            ["study_results", "test_examples", "vocabulary", "cell_store"],
+            ["study_results", "cell_store", *TEST_DATA],
             "study_predictions",
             name="list_predictions",
         ),
         Node(nodes.measure, "study_results", "study_metrics", name="measure_study"),
-        Node(nodes.tabulate, ["study_results", *EXAMPLES, "cell_store"], tables, name="tabulate"),
+        Node(
+            nodes.tabulate,
+            ["study_results", "cell_store", *EXAMPLES[:2], *TEST_DATA],
+            tables,
+            name="tabulate",
+        ),
         Node(
             nodes.plot,
             ["study_results", "table_2_accuracy_csv", "figure_2_gamma_csv", "breakdown_csv"],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mtaw.data.examples import Examples
 from mtaw.data.table import Table
-from mtaw.evaluation.held_out import all_item_ids
+from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.predictions import predictions_table
 from mtaw.project.parameters import Parameters
 from mtaw.study.config import ExperimentsConfig
@@ -54,14 +54,15 @@ def gather_cells(
     }
 
 
-def list_predictions(results: Results, test: Table, vocabulary: Table, store: Path) -> Table:
+def list_predictions(results: Results, store: Path, *test_data: Any) -> Table:
     """The predictions of each model's first seed."""
     from mtaw.study.cells import ranked_items
     from mtaw.study.results import finished, grouped
 
     models = grouped(finished(results["comparison"]), "model")
     ranked = {name: ranked_items(store, cells[0]) for name, cells in models.items()}
-    return predictions_table(ranked, Examples.from_tables(test), all_item_ids(test, vocabulary))
+    test = HeldOut.from_tables(*test_data)
+    return predictions_table(ranked, test.examples, test.item_ids)
 
 
 def measure(results: Results) -> dict[str, Any]:
@@ -85,12 +86,12 @@ def measure(results: Results) -> dict[str, Any]:
 
 
 def tabulate(
-    results: Results, train: Table, validation: Table, test: Table, store: Path
+    results: Results, store: Path, train: Table, validation: Table, *test_data: Any
 ) -> list["DataFrame"]:
     from mtaw.study import tables
     from mtaw.study.results import StoredPredictions
 
-    predictions = StoredPredictions(Examples.from_tables(test), store)
+    predictions = StoredPredictions(HeldOut.from_tables(*test_data).examples, store)
     before_test = Examples.to_learn(results["data"]["items"], train, validation)
     return [
         tables.data_statistics(results),
@@ -119,7 +120,7 @@ def write_report(
     results: Results,
     metrics: dict[str, Any],
     parameters: dict[str, Any],
-    _predictions: Table,  # unused: it makes the report, which marks a study finished, run last
+    _predictions: Table,  # so that the report is written last
     *parts: Any,
 ) -> list[str]:
     """Return each table's LaTeX and then the HTML page. `parts` is the tables, then the charts."""

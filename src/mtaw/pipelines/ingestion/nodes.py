@@ -3,6 +3,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from mtaw.artifacts.folder import saved_catalogue
 from mtaw.data.account import Account, explain
 from mtaw.data.catalogue import Catalogue
 from mtaw.data.config import DataConfig
@@ -15,7 +16,6 @@ from mtaw.data.table import Table
 
 logger = logging.getLogger(__name__)
 
-SAVED_CATALOGUE = "catalogue.parquet"  # in a model folder
 Json = dict[str, Any]
 
 
@@ -65,6 +65,5 @@ def read_changed_products(
     raw_catalogue: str, source: Json, events: Table, reading: Json, config: DataConfig, folder: str
 ) -> tuple[Catalogue, Catalogue, Json]:
     """The same, for the model in `folder`."""
-    path = Path(folder, SAVED_CATALOGUE)
-    saved = Catalogue.load(path) if path.exists() else Catalogue()
+    saved = saved_catalogue(Path(folder))
     return read_products(raw_catalogue, source, events, reading, config, saved)

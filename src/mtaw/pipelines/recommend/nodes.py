@@ -2,12 +2,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.config import SessionsConfig
 from mtaw.data.engines.engine import scratch_path
 from mtaw.data.preparation.open_sessions import count_sessions, open_sessions
 from mtaw.data.table import Table
 from mtaw.pipelines.sessions.nodes import group_events
-from mtaw.serving.config import RecommendConfig
+from mtaw.serving.config import MAX_HISTORY_CLICKS, RecommendConfig
 
 
 def group_open_sessions(
@@ -18,12 +19,14 @@ def group_open_sessions(
 
 
 def recommend_for_sessions(
-    events: Table, clicks: Table, items: Table, config: RecommendConfig
+    events: Table, clicks: Table, items: Table, catalogue: Catalogue, config: RecommendConfig
 ) -> tuple[Path, dict[str, Any]]:
     from mtaw.serving.batch import write_recommendations
     from mtaw.serving.recommender import Recommender
 
-    recommender, path = Recommender.load(config.folder), scratch_path(f".{config.format}")
-    sessions = open_sessions(events, clicks, items)
+    recommender = Recommender.load(config.folder, catalogue or None)
+    history_clicks = MAX_HISTORY_CLICKS if recommender.manifest.get("reads_histories") else 0
+    sessions = open_sessions(events, clicks, items, history_clicks)
+    path = scratch_path(f".{config.format}")
     summary = write_recommendations(recommender, sessions, count_sessions(clicks), config, path)
     return path, summary | {key: recommender.manifest[key] for key in ("model", "id")}

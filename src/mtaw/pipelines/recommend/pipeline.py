@@ -25,7 +25,7 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 recommend_for_sessions,
-                ["events", "sessions", "items", "params:recommend"],
+                ["events", "sessions", "items", "catalogue", "params:recommend"],
                 ["recommendations", "recommendations_summary"],
                 name="recommend_for_sessions",
             ),

@@ -4,9 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.data.table import Table
-from mtaw.data.vocabulary import vocabulary_digest
+from mtaw.data.vocabulary import item_ids, vocabulary_digest
+from mtaw.evaluation.held_out import selection_data
 from mtaw.models.registry import BASELINES, build_model, contenders, file_name
 from mtaw.training.config import Recipe
 from mtaw.training.history import SELECTION_METRIC
@@ -21,7 +24,9 @@ ByModel = dict[str, dict[str, Any]]
 def select_models(
     train: Table,
     validation: Table,
+    context: Table,
     vocabulary: Table,
+    catalogue: Catalogue,
     checkpoints: Path,
     model: dict[str, Any],
     recipes: dict[str, Any],
@@ -30,12 +35,12 @@ def select_models(
     from mtaw.artifacts.trained_model import TrainedModel
     from mtaw.evaluation.protocol import select
 
-    data = len(vocabulary.local()), Examples.from_tables(train), Examples.from_tables(validation)
-    models, histories, verdicts = {}, {}, {}
+    data = selection_data(train, validation, context, vocabulary, catalogue)
+    digest, models, histories, verdicts = vocabulary_digest(vocabulary), {}, {}, {}
     for name in contenders(model["name"]):
         checkpoint = checkpoints / file_name(name)
         best, history, verdicts[name] = select(recipes[name], *data, checkpoint)
-        models[name] = TrainedModel(best, vocabulary_digest(vocabulary))
+        models[name] = TrainedModel(best, digest)
         histories[name] = asdict(history)
     return models, histories, verdicts
 
@@ -52,6 +57,7 @@ def refit_models(
     train: Table,
     examples: Examples,
     vocabulary: Table,
+    catalogue: Catalogue,
     checkpoints: Path,
     recipes: dict[str, Any],
     _gamma: float,  # the recipes have it; as an input, it can be searched for in `kedro viz`
@@ -61,6 +67,7 @@ def refit_models(
     from mtaw.evaluation.protocol import refit, same_items
 
     digest, learnt, models = vocabulary_digest(vocabulary), len(train.where("is_target")), {}
+    examples = examples.with_products(Products.of(item_ids(vocabulary), catalogue))
     for name, history in histories.items():
         model = selected[name].for_vocabulary(digest)
         data = same_items(model, len(vocabulary.local())), examples, learnt

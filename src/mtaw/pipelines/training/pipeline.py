@@ -6,6 +6,14 @@ from mtaw.models.registry import BASELINES
 from mtaw.pipelines.stage import stage
 from mtaw.pipelines.training import nodes
 
+SELECTION_DATA = [
+    "train_examples",
+    "validation_examples",
+    "validation_context",
+    "vocabulary",
+    "first_catalogue",
+]
+
 
 def create_pipeline() -> Pipeline:
     data = ["train_examples", "validation_examples", "vocabulary"]
@@ -17,7 +25,7 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 nodes.select_models,
-                [*data, "selection_checkpoints", "params:model", "params:recipes"],
+                [*SELECTION_DATA, "selection_checkpoints", "params:model", "params:recipes"],
                 selected,
                 name="choose_epochs_on_validation",
             ),
@@ -29,7 +37,14 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 nodes.refit_models,
-                [*selected, "train_examples", *learnt, "final_checkpoints", *settings],
+                [
+                    *selected,
+                    "train_examples",
+                    *learnt,
+                    "first_catalogue",
+                    "final_checkpoints",
+                    *settings,
+                ],
                 "models",
                 name="train_with_aw_loss",
             ),

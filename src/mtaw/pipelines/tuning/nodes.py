@@ -2,8 +2,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from mtaw.data.examples import Examples
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.table import Table
+from mtaw.evaluation.held_out import selection_data
 from mtaw.models.registry import contenders
 from mtaw.study.config import TuningConfig
 
@@ -11,7 +12,9 @@ from mtaw.study.config import TuningConfig
 def search_settings(
     train: Table,
     validation: Table,
+    context: Table,
     vocabulary: Table,
+    catalogue: Catalogue,
     store: Path,
     tuning: TuningConfig,
     model: dict[str, Any],
@@ -20,8 +23,7 @@ def search_settings(
     from mtaw.study.cells import Store
     from mtaw.study.tuning import search
 
-    examples = Examples.from_tables(train), Examples.from_tables(validation)
-    results = Store(store, len(vocabulary.local()), *examples)
+    results = Store(store, *selection_data(train, validation, context, vocabulary, catalogue))
     name = contenders(model["name"])[0]
     return search(recipes[name], tuning.spaces.get(name, {}), tuning.trials, results.validated)
 

@@ -3,11 +3,12 @@
 from kedro.pipeline import Node, Pipeline
 
 from mtaw.pipelines.stage import stage
+from mtaw.pipelines.training.pipeline import SELECTION_DATA
 from mtaw.pipelines.tuning.nodes import search_settings, write_parameters
 
 
 def create_pipeline() -> Pipeline:
-    data = ["train_examples", "validation_examples", "vocabulary", "cell_store"]
+    data = [*SELECTION_DATA, "cell_store"]
     recipe = ["params:model", "params:recipes"]
     return stage(
         "tuning",

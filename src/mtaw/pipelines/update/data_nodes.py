@@ -10,6 +10,7 @@ from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Role
 from mtaw.data.preparation.augmentation import examples_of, require_examples
 from mtaw.data.preparation.cleaning import events_by_day, handle_duplicates
+from mtaw.data.preparation.context import context_of
 from mtaw.data.preparation.history import as_events, as_history, union, window_of
 from mtaw.data.preparation.selection import Selection
 from mtaw.data.preparation.sessions import extract_sessions, is_published, keep_usable_rows
@@ -99,8 +100,8 @@ def select_new_moves(
     config: SessionsConfig,
     prefixes: PrefixesConfig,
     update: UpdateConfig,
-) -> tuple[Table, Table]:
-    """The old model's vocabulary, and the examples on which it is scored before the update.
+) -> tuple[Table, Table, Table]:
+    """The old model's vocabulary, and the examples that it is scored on, with their context.
 
     They are the moves to a new event, each with its whole prefix, which may begin in an older log.
     """
@@ -112,12 +113,17 @@ def select_new_moves(
     split = Table(f"SELECT * FROM {split} SEMI JOIN {touched} USING (session)").materialize()
     vocabulary = saved_vocabulary(read_item_ids(update.folder), items)
     test = examples_of("test", clicks, items, split, vocabulary, prefixes)
-    return vocabulary, Table(
+    newness = Table(f"SELECT row, is_new FROM {events}")
+    context = context_of(
+        events, Table(f"SELECT * FROM {clicks} JOIN {newness} USING (row)"), split, "is_new"
+    )
+    test = Table(
         f"""SELECT session, position, item_index, is_target AND is_new AS is_target,
                    if(is_target AND NOT is_new, {Role.EARLY}, role) AS role, item, row, is_new,
                    {", ".join(EVENT_COLUMNS)}
-            FROM {test} JOIN (SELECT row, is_new FROM {events}) USING (row)"""
+            FROM {test} JOIN {newness} USING (row)"""
     )
+    return vocabulary, test, context
 
 
 def prepare_merged_log(

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mtaw.artifacts.folder import ModelFolder
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.data.schema import NO_ITEM
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
@@ -32,17 +34,24 @@ MAX_HELD_OUT, MAX_OLDER = 10_000, 500  # examples that the gate scores
 
 
 def score_model_in_use(
-    test: Table, vocabulary: Table, events: Table, update: UpdateConfig, training: TrainingConfig
+    test: Table,
+    context: Table,
+    vocabulary: Table,
+    catalogue: Catalogue,
+    update: UpdateConfig,
+    training: TrainingConfig,
 ) -> tuple[Table, Json, Json]:
     """The running figure. Its results also say what is usual for this shop."""
     from mtaw.pipelines.update.format_1 import predictability_of
 
-    old, held_out = ModelFolder.open(update.folder), HeldOut.from_tables(test, vocabulary, events)
+    old = ModelFolder.open(update.folder)
+    held_out = HeldOut.from_tables(test, context, vocabulary, catalogue)
     usual = old.manifest.get("predictability") or predictability_of(old)
     if not len(held_out.examples):
         nothing: Json = {
             "headline": None,
             "test": {},
+            "test_live": {},
             "test_breakdowns": {},
             "predictability": None,
         }
@@ -67,6 +76,7 @@ def check_trial_update(
     table: Table,
     split: Table,
     vocabulary: Table,
+    catalogue: Catalogue,
     data_checks: list[Json],
     checkpoints: Path,
     update: UpdateConfig,
@@ -80,13 +90,16 @@ def check_trial_update(
         return data_checks
     logger.info("A trial update, which leaves out the latest new sessions for the gate")
     learnt, is_new = _examples_in(table, split.where("split = 'train'"))
-    parent = _Parent.load(vocabulary, update, training)
+    parent = _Parent.load(vocabulary, catalogue, update, training)
     trial, _ = parent.continued(learnt, is_new, checkpoints / "trial.safetensors")
     others = {
         name: _scores(results.as_baseline(model, validation), validation)
         for name, model in results.baselines(np.bincount(learnt.clicks)).items()
     }
-    ours, old = _scores(trial, validation), parent.scores(validation)
+    ours, old = (
+        _scores(trial, validation.with_products(parent.new_products)),
+        parent.scores(validation),
+    )
     checks = gate.check_on_new_sessions(ours, old, others, validation.sessions)
     return data_checks + gate.enforce(checks, force=update.force)
 
@@ -95,21 +108,28 @@ def continue_model(
     table: Table,
     split: Table,
     vocabulary: Table,
+    catalogue: Catalogue,
     earlier_checks: list[Json],
     checkpoints: Path,
     update: UpdateConfig,
     training: TrainingConfig,
+    *new_moves: Any,  # as `HeldOut.from_tables` takes them
 ) -> tuple[dict[str, "TrainedModel"], "TrainedModel", Json, Json]:
     """From the model in use again, now on all the new sessions."""
     from mtaw.artifacts.trained_model import TrainedModel
     from mtaw.evaluation import gate
+    from mtaw.evaluation.protocol import refit_ranker
 
     examples, is_new = _examples_in(table, split)
-    parent = _Parent.load(vocabulary, update, training)
-    model, history = parent.continued(examples, is_new, checkpoints / "final.safetensors")
+    parent = _Parent.load(vocabulary, catalogue, update, training)
+    unlearnt = HeldOut.from_tables(*new_moves).examples
+    start = replace(
+        parent, model=refit_ranker(parent.model, unlearnt, training.seed, may_add_one=True)
+    )
+    model, history = start.continued(examples, is_new, checkpoints / "final.safetensors")
     older, checks = examples.take(~is_new).thinned(MAX_OLDER), []
     if len(older) and is_new.any():
-        ours, old = _scores(model, older), parent.scores(older)
+        ours, old = _scores(model, older.with_products(parent.new_products)), parent.scores(older)
         checks = [gate.check_on_old_sessions(ours, old, older.sessions)]
     name, kept = model.config.name, np.count_nonzero(parent.indices < parent.model.item_count)
     note = (
@@ -131,13 +151,17 @@ class _Parent:
     indices: np.ndarray  # its own index for each item; beyond its catalogue if it lacks the item
     recipe: Recipe  # its own settings, made gentler
     replay: float
+    products: Products  # by its own indices
+    new_products: Products
 
     @classmethod
-    def load(cls, vocabulary: Table, update: UpdateConfig, training: TrainingConfig) -> "_Parent":
-
-        folder = ModelFolder.open(update.folder)
-        known = {item: index for index, item in enumerate(folder.item_ids)}
-        indices = [known.get(item, len(known) + n) for n, item in enumerate(item_ids(vocabulary))]
+    def load(
+        cls, vocabulary: Table, catalogue: Catalogue, update: UpdateConfig, training: TrainingConfig
+    ) -> "_Parent":
+        folder, ids = ModelFolder.open(update.folder), item_ids(vocabulary)
+        products = Products.of(folder.item_ids, catalogue)
+        known = {item: index for index, item in enumerate(products.ids)}
+        indices = [known.get(item, len(known) + n) for n, item in enumerate(ids)]
         recipe = Recipe().but(**folder.manifest["settings"]).slowed(update.learning_rate_share)
         gentle = {
             "epochs": update.epochs,
@@ -149,10 +173,13 @@ class _Parent:
             np.array(indices),
             recipe.but(training=gentle),
             update.replay,
+            products,
+            Products.of(ids, catalogue),
         )
 
     def scores(self, examples: Examples) -> np.ndarray:
-        return _scores(self.model, replace(examples, clicks=self.indices[examples.clicks]))
+        own = replace(examples, clicks=self.indices[examples.clicks])
+        return _scores(self.model, own.with_products(self.products))
 
     def continued(
         self, examples: Examples, is_new: np.ndarray, checkpoint: Path
@@ -163,6 +190,7 @@ class _Parent:
         is_kept = self.indices < self.model.item_count
         count = max(int(is_kept.sum()), int(examples.clicks.max()) + 1)
         indices = np.where(is_kept, self.indices, NO_ITEM)[:count]
+        examples = examples.with_products(self.new_products)
         return update(self.model, indices, examples, is_new, self.recipe, self.replay, checkpoint)
 
 

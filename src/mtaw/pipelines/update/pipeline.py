@@ -4,7 +4,7 @@ from kedro.pipeline import Node, Pipeline
 
 from mtaw.data.account import explain
 from mtaw.pipelines.evaluation.nodes import plot_learning
-from mtaw.pipelines.evaluation.pipeline import RESULTS, report_nodes
+from mtaw.pipelines.evaluation.pipeline import RESULTS, SAVED_MODELS_TEST, report_nodes
 from mtaw.pipelines.stage import stage
 from mtaw.pipelines.update import data_nodes, model_nodes
 from mtaw.pipelines.update import report_nodes as reporting
@@ -39,7 +39,7 @@ def _data_nodes() -> list[Node]:
         Node(
             data_nodes.select_new_moves,
             [*merged, *settings],
-            ["saved_vocabulary", "test_examples"],
+            ["saved_vocabulary", "test_examples", "test_context"],
             name="select_new_moves",
         ),
         Node(
@@ -52,11 +52,12 @@ def _data_nodes() -> list[Node]:
 
 
 def _model_nodes() -> list[Node]:
-    data, settings = ["train_examples", "split", "vocabulary"], ["params:update", "params:training"]
+    data = ["train_examples", "split", "vocabulary", "catalogue"]
+    settings = ["params:update", "params:training"]
     return [
         Node(
             model_nodes.score_model_in_use,
-            ["test_examples", "saved_vocabulary", "merged_events", *settings],
+            [*SAVED_MODELS_TEST, *settings],
             RESULTS,
             name="score_model_in_use",
         ),
@@ -74,7 +75,7 @@ def _model_nodes() -> list[Node]:
         ),
         Node(
             model_nodes.continue_model,
-            [*data, "trial_checks", "final_checkpoints", *settings],
+            [*data, "trial_checks", "final_checkpoints", *settings, *SAVED_MODELS_TEST],
             ["models", "model", "training_histories", "delivery"],
             name="continue_training",
         ),
@@ -82,7 +83,7 @@ def _model_nodes() -> list[Node]:
 
 
 def _report_nodes() -> list[Node]:
-    model = ["model", "vocabulary", "train_examples"]
+    model = ["model", "vocabulary", "train_examples", "catalogue", "catalogue_account"]
     log = ["merged_events", "split", "removed_in_reading", "merge"]
     return [
         Node(

@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mtaw.artifacts.folder import NewFolder
-from mtaw.artifacts.manifest import read_manifest
+from mtaw.artifacts.manifest import read_item_ids, read_manifest
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.examples import Examples
 from mtaw.data.preparation.example_account import account_for_examples
 from mtaw.data.preparation.history import COLUMNS
 from mtaw.data.table import Table
+from mtaw.data.vocabulary import item_ids
 from mtaw.evaluation.summary import cautions_about
 from mtaw.models.registry import BASELINES
 from mtaw.pipelines.delivery.nodes import model_folder
@@ -93,13 +95,15 @@ def pack_model_folder(
     trained: "TrainedModel",
     vocabulary: Table,
     train: Table,
+    catalogue: Catalogue,
+    of_catalogue: Json,
     events: Table,
     split: Table,
     reading: Json,
     merge: Json,
     metrics: Json,
     parameters: Json,
-    _report: str,  # so that the folder, which marks a run as finished, is written last
+    _report: str,  # so that a run that fails before its report leaves no folder
 ) -> NewFolder:
     given = Parameters(**parameters)
     parent, data = read_manifest(given.update.folder), replace(given.data, **reading["settled"])
@@ -113,4 +117,9 @@ def pack_model_folder(
     }
     (learnt_until,) = Table(f"SELECT max(date) FROM {split}").first_row()
     examples, history = Examples.from_tables(train), Table(f"SELECT {COLUMNS} FROM {events}")
-    return model_folder(trained, vocabulary, examples, learnt_until, metrics, description, history)
+    if catalogue and not of_catalogue["read"]:  # the parent's table, which predates the new items
+        catalogue = catalogue.with_items(
+            {*item_ids(vocabulary)} - {*read_item_ids(given.update.folder)}
+        )
+    model = trained, vocabulary, examples, catalogue
+    return model_folder(*model, learnt_until, metrics, description, history)

@@ -9,26 +9,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.errors import UserError
 from mtaw.reranking.candidates import Shortlist
 from mtaw.reranking.event_index import EventIndex
+from mtaw.reranking.features.attributes import AttributeFeatures
+from mtaw.reranking.features.event_types import EventTypeFeatures
+from mtaw.reranking.features.group import FeatureGroup
+from mtaw.reranking.features.history import HistoryFeatures
 from mtaw.reranking.features.items import ItemFeatures
-from mtaw.reranking.features.past_sessions import PastSessionFeatures
+from mtaw.reranking.features.past_sessions import LiveSignalFeatures, PastSessionFeatures
 from mtaw.reranking.features.prefix import PrefixFeatures
+from mtaw.reranking.features.trends import TrendFeatures
 
-# Each is built from the index, has `names`, and maps a shortlist to [prefixes, candidates, names].
-GROUPS = (PastSessionFeatures, PrefixFeatures, ItemFeatures)
-HOST_FEATURES = tuple(name for group in GROUPS for name in group.names)
+GROUPS: tuple[type[FeatureGroup], ...] = (
+    PastSessionFeatures,
+    PrefixFeatures,
+    ItemFeatures,
+    LiveSignalFeatures,
+    TrendFeatures,
+    EventTypeFeatures,
+    HistoryFeatures,
+    AttributeFeatures,
+)
+
+
+def features_for(examples: Examples) -> list[str]:
+    """The names of those that a ranker can learn from such examples."""
+    groups = [group for group in GROUPS if group.applies_to(examples)]
+    return [name for group in groups for name in group.names_with(examples.products)]
 
 
 class HostFeatures:
-    def __init__(self, index: EventIndex, names: Sequence[str] = HOST_FEATURES) -> None:
-        if unknown := [name for name in names if name not in HOST_FEATURES]:
+    def __init__(self, learnt: EventIndex, products: Products | None, names: Sequence[str]) -> None:
+        groups = [group for group in GROUPS if set(group.names_with(products)) & set(names)]
+        computed = [name for group in groups for name in group.names_with(products)]
+        if unknown := [name for name in names if name not in computed]:
             raise UserError(f"This model needs a newer mtaw, with the features {unknown}.")
-        self._groups = [group(index) for group in GROUPS if set(group.names) & set(names)]
-        computed = [name for group in self._groups for name in group.names]
+        self._groups = [group(learnt, products) for group in groups]
         self._columns = None if computed == list(names) else [computed.index(n) for n in names]
 
-    def __call__(self, shortlist: Shortlist) -> np.ndarray:
-        features = np.concatenate([group(shortlist) for group in self._groups], axis=2)
+    def __call__(self, index: EventIndex, shortlist: Shortlist) -> np.ndarray:
+        features = np.concatenate([group(index, shortlist) for group in self._groups], axis=2)
         return features if self._columns is None else features.take(self._columns, axis=2)

@@ -5,9 +5,10 @@ import numpy as np
 from mtaw.reranking.candidates import Shortlist
 from mtaw.reranking.compiled import entry_point, holds
 from mtaw.reranking.event_index import EventIndex
+from mtaw.reranking.features.group import FeatureGroup
 
 
-class PrefixFeatures:
+class PrefixFeatures(FeatureGroup):
     names = (
         "clicks",
         "recency",  # 1 for the current item, 1/2 for the one before, and so on
@@ -23,12 +24,9 @@ class PrefixFeatures:
         "prefix_reload_share",
     )
 
-    def __init__(self, index: EventIndex) -> None:
-        """It reads the prefix alone."""
-
-    def __call__(self, shortlist: Shortlist) -> np.ndarray:
-        counts = np.zeros((*shortlist.candidates.shape, len(self.names)), np.float32)
-        _count(shortlist.prefixes, shortlist.lengths, shortlist.candidates, counts)
+    def __call__(self, index: EventIndex, shortlist: Shortlist) -> np.ndarray:
+        counts, query = self.zeros(shortlist), shortlist.query
+        _count(query.prefixes, query.lengths, shortlist.candidates, counts)
         return np.log1p(counts, out=counts)
 
 

@@ -1,0 +1,58 @@
+"""Give a trained network a row for each product of a table. It needs no torch and no training.
+
+Shapes: N items that it has learnt, M with the table's others, V tokens that it has learnt.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mtaw.arrays import Arrays
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from mtaw.data.products import Products
+
+COLD_SHARE = 0.05  # the prior chance that a click goes to some product that had none before
+UNPLACED = -30  # the log prior of an item that has neither clicks nor attributes
+
+
+def token_shares(products: "Products", keys: np.ndarray) -> "csr_array":
+    """[M, V]: each token's weight in an item's vector. Every column of the table counts alike."""
+    from scipy.sparse import csr_array
+
+    tokens = products.tokens
+    _, own, learnt = np.intersect1d(tokens.keys, keys, return_indices=True)
+    shape = len(tokens.keys), max(len(keys), 1)
+    to_learnt = csr_array((np.ones(len(own), np.float32), (own, learnt)), shape)
+    return (tokens.weighted(np.ones(len(tokens.keys))) @ to_learnt).sorted_indices()
+
+
+def place_products(weights: Arrays, products: "Products | None") -> Arrays:
+    """The weights with M rows that replace a model's own. None, if it has learnt no attributes."""
+    suffix = "items.attributes.keys"
+    network = next((name.removesuffix(suffix) for name in weights if name.endswith(suffix)), None)
+    if network is None:
+        return {}
+    from scipy.sparse import csr_array, vstack
+
+    bag = {name.rpartition(".")[2]: weights[name] for name in weights if ".attributes." in name}
+    ids, (count, width) = weights[f"{network}items.ids.weight"], bag["tokens"].shape
+    parts = bag["shares"].ravel(), bag["tokens"].ravel(), np.arange(count + 1) * width
+    shares = csr_array(parts, (count, len(bag["weight"])))
+    if products:
+        shares = vstack([shares, token_shares(products, bag["keys"])[count:]], format="csr")
+    table, added = shares @ bag["weight"], (0, shares.shape[0] - count)
+    np.add(table[:count], ids, out=table[:count], where=bag["is_clicked"][:, None])
+
+    is_cold, is_placed = ~np.pad(bag["is_clicked"], added), shares.sum(axis=1) > 0
+    # The cold products share one prior, so that any number of them cannot crowd out the others.
+    prior = min(1, COLD_SHARE * (~is_cold).sum() / max(1, (is_cold & is_placed).sum()))
+    log_prior = is_cold * np.where(is_placed, np.log(prior), UNPLACED)
+    placed = {"items.ids.weight": table, "log_prior": log_prior.astype(np.float32)}
+    if (popularity := weights.get(f"{network}repeat_head.popularity")) is not None:
+        placed["repeat_head.popularity"] = np.where(
+            is_cold, popularity.min(), np.pad(popularity, added)
+        )
+    return {network + name: values for name, values in placed.items()}
