@@ -202,9 +202,11 @@ class Examples:
 
     def digest(self) -> str:
         own = array_digest(*self.as_arrays().values())
-        context = [self.products and self.products.digest()]
-        context += [self.histories and self.histories.digest()]
-        context += [self.live_events and array_digest(*self.live_events)]
+        context = [
+            self.products and self.products.digest(),
+            self.histories and self.histories.digest(),
+            self.live_events and array_digest(*self.live_events),
+        ]
         return digest([own, *context]) if any(context) else own
 
     def thinned(self, most: int) -> Self:

@@ -82,7 +82,8 @@ class Products:
     @cached_property
     def tokens(self) -> Tokens:
         table, kinds = self.catalogue.table, self.catalogue.kinds
-        blocks, keys = [csr_array((len(table) + 1, 0), dtype=bool)], []
+        blocks = [csr_array((len(table) + 1, 0), dtype=bool)]
+        keys: list[int] = []
         for name, kind in kinds.items():
             rows, texts = _tokens(table[name].combine_chunks(), kind)
             coded = texts.dictionary_encode()

@@ -5,7 +5,7 @@ judged on each half of those after learning on the other, and kept only if it he
 """
 
 import copy
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -124,7 +124,7 @@ def describe_candidates(model: TwoStage, examples: Examples, seed: int = 0) -> D
             del named["k"]
             found, places = torch.as_tensor(hits, device=device), slice(count, count + len(hits))
             log_probabilities[places], features[places] = (
-                values[found] for values in stage.model.describe(prefixes, **named)
+                values[found] for values in cast(TwoStage, stage.model).describe(prefixes, **named)
             )
             numbers[places], columns[places], count = rows[hits], at, places.stop
             if is_frozen:

@@ -31,9 +31,11 @@ class GrowingIndex:
             return
         new, index = new.take(np.argsort(new.times, kind="stable")), self.index
         first = index.learnt + self._observed
-        by_event = ("events", "times", "is_return")
+        size = first + len(new.items)
         self.index = index = index._replace(
-            **{name: with_room(getattr(index, name), first + len(new.items)) for name in by_event},
+            events=with_room(index.events, size),
+            times=with_room(index.times, size),
+            is_return=with_room(index.is_return, size),
             spans=with_room(index.spans, new.items.max() + 2),
         )
         self._last_events = with_room(self._last_events, new.sessions.max() + 1, NO_EVENT)
@@ -55,9 +57,9 @@ class GrowingIndex:
         rooms = np.where(needed > spans["room"], needed + needed // 2 + 4, 0)  # 0: it stays put
         starts = self._used + rooms.cumsum() - rooms
         self._used += rooms.sum()
-        by_posting = ("postings", "posting_times")
         self.index = self.index._replace(
-            **{name: with_room(getattr(self.index, name), self._used) for name in by_posting}
+            postings=with_room(self.index.postings, self._used),
+            posting_times=with_room(self.index.posting_times, self._used),
         )
         _merge(self.index, distinct, added.cumsum(), starts, rooms, numbers)
 

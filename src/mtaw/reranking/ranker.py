@@ -5,7 +5,7 @@ Shapes: E examples, K candidates, F features.
 
 import copy
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -44,8 +44,9 @@ class Ranker(nn.Module):
     def forward(self, log_probabilities: Tensor, features: Tensor) -> Tensor:
         """[E, K]: log probabilities, given that the target is among the candidates."""
         # Standardising the first layer's weights is cheaper than standardising the features.
-        weight = self.hidden[0].weight / self.spread
-        hidden = F.linear(features, weight, self.hidden[0].bias - weight @ self.mean)
+        first = cast(nn.Linear, self.hidden[0])
+        weight = first.weight / self.spread
+        hidden = F.linear(features, weight, first.bias - weight @ self.mean)
         return (log_probabilities + self.hidden[1:](hidden) @ self.correction).log_softmax(dim=1)
 
     def within_bounds(self, features: Tensor) -> Tensor:

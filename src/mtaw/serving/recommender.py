@@ -238,7 +238,7 @@ class Recommender:
 
 
 def _as_count(value: Any, name: str) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= value <= MAX_K:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) <= MAX_K:
         raise UserError(f"{name} must be a whole number from 1 to {MAX_K:,}, but is {value!r:.80}.")
     return int(value)
 

@@ -118,7 +118,8 @@ class Shop:
         self, sessions: Sequence[list[Event]], histories: Sequence[list[str]]
     ) -> tuple[Examples, dict[str, int]]:
         """And the indices, for this request alone, of the items that have none."""
-        indices, first, strangers = self.items.indices, len(self.items.ids), {}
+        indices, first = self.items.indices, len(self.items.ids)
+        strangers: dict[str, int] = {}
 
         def index(item: str) -> int:
             if (found := indices.get(item)) is None:

@@ -73,9 +73,6 @@ def typed(
         if not is_among(name, config.ignore)
     }
     chosen = _chosen_kinds(config, texts.column_names[1:]) if like is None else like.kinds
-    if missing := [name for name in chosen if name not in columns]:
-        account.note(f"The model learnt from {missing}, which this table lacks.")
-        columns |= dict.fromkeys(missing, pa.nulls(len(texts), pa.string()))
     table, kinds = {ITEM: texts[ITEM].combine_chunks()}, {}
     for name, text in with_in_stock(columns, account).items():
         if name == IN_STOCK:
@@ -85,6 +82,13 @@ def typed(
         table[name] = _converted(name, text, kind, account)
         if name in chosen or (is_learnt and like is None):
             kinds[name] = kind
+    if like and (
+        kept := [name for name in like.table.column_names if name not in {*table, IN_STOCK}]
+    ):
+        account.note(f"This table lacks {kept}, so the products keep their earlier values there.")
+        rows = pc.index_in(table[ITEM], like.table[ITEM].combine_chunks())
+        table |= {name: like.table[name].take(rows) for name in kept}
+        kinds |= like.kinds
     by_kind = {key: [n for n in kinds if kinds[n] == kind] for kind, key in KEYS.items()}
     by_kind["only to filter by"] = [name for name in list(table)[1:] if name not in kinds]
     listed = "; ".join(f"{key}: {', '.join(names)}" for key, names in by_kind.items() if names)
