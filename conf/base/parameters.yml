@@ -58,7 +58,7 @@ sessions:
   test_share: 0.1
   test_seconds: null
   training_share: 1
-  validation_share: null # 0.05, or up to 0.15 on a small log of your own
+  validation_share: null # 0.05, or up to 0.25 on a small log of your own
 
 prefixes:
   min_clicks: 1

@@ -22,7 +22,7 @@ from mtaw.reranking.two_stage import TwoStage
 from mtaw.training.history import SELECTION_METRIC
 
 LEAST_EXAMPLES = 100  # in each half
-MAX_LIVE_EXAMPLES = MAX_REFIT_EXAMPLES = 15_000
+MAX_LIVE_EXAMPLES = MAX_REFIT_EXAMPLES = 25_000
 JUDGED_AT_ONCE = 512
 
 

@@ -118,7 +118,7 @@ def _fill(
                 count = _append(own, count, items, most, allowed, excluded)
         count = _append(own, count, retrieved[row], size, allowed, excluded)
 
-        complete_signals(tally, index, own[:count], time)
+        complete_signals(tally, index, own[:count], query.histories[row], time)
         for column in range(count):
             entry = row_of(tally, own[column])
             for signal in range(SIGNAL_COUNT):

@@ -28,6 +28,7 @@ NEIGHBOURS = 100
 BRIDGES, BRIDGE_CLICKS, BRIDGE_REACH = 30, 20, 4  # the same, for the second hop
 TRENDING_EVENTS, TREND_FADING = 1000, 1 - 1 / 400
 OBSERVED_CLICKS, RECENT_EVENTS = 600, 5000
+HISTORY_ITEMS, HISTORY_CLICKS = 8, 100
 PRIOR_MOVES = 10  # so that a few observed moves give only small shares
 
 
@@ -59,6 +60,7 @@ class Signal(IntEnum):
     OBSERVED_NEXT = 17
     RECENT_NEXT = 18
     OBSERVED_NEAR = 19
+    NEAR_HISTORY = 20  # around clicks on the latest items of the visitor's history
 
 
 SIGNAL_COUNT = len(Signal)
@@ -212,18 +214,37 @@ def add_observed_moves(tally: Tally, index: EventIndex, current: int, time: int)
 
 
 @inner
-def complete_signals(tally: Tally, index: EventIndex, candidates: np.ndarray, time: int) -> None:
+def complete_signals(
+    tally: Tally, index: EventIndex, candidates: np.ndarray, history: np.ndarray, time: int
+) -> None:
     """The second hop reads the clicks around the bridges: the items nearest to the prefix's."""
     for item in candidates:
         start, stop = clicks_before(index, item, time)
         tally.sums[row_of(tally, item), Signal.CO_VISITS_IF_RARE] /= math.sqrt(max(stop - start, 1))
-    items = np.empty(2 * BRIDGE_REACH + 1, np.int32)
     for bridge in strongest(tally, Signal.NEAR_ANY_ITEM.value, np.int64(BRIDGES)):
-        matches = latest_clicks(index, tally.keys[bridge], BRIDGE_CLICKS, time)
-        weight = tally.sums[bridge, Signal.NEAR_ANY_ITEM] / (len(matches) + 2)
-        for posting in matches:
-            start, stop = around(index, index.postings[posting], BRIDGE_REACH, time, items)
-            for place in range(start, stop):
-                row = tally.rows[slot_of(tally, items[place])]
-                if row >= 0 and place != BRIDGE_REACH:
-                    tally.sums[row, Signal.TWO_HOPS] += weight / abs(place - BRIDGE_REACH)
+        item, weight = np.int64(tally.keys[bridge]), float(tally.sums[bridge, Signal.NEAR_ANY_ITEM])
+        _add_near(
+            tally, np.int64(Signal.TWO_HOPS), index, item, np.int64(BRIDGE_CLICKS), weight, time
+        )
+    for back in range(min(len(history), HISTORY_ITEMS)):
+        if history[back] >= 0:
+            signal, clicks = np.int64(Signal.NEAR_HISTORY), np.int64(HISTORY_CLICKS)
+            _add_near(tally, signal, index, history[back], clicks, 0.8**back, time)
+
+
+@inner
+def _add_near(
+    tally: Tally, signal: int, index: EventIndex, item: int, clicks: int, weight: float, time: int
+) -> None:
+    """Share the weight among the items around this one's latest clicks. It adds no rows."""
+    matches, items = (
+        latest_clicks(index, item, clicks, time),
+        np.empty(2 * BRIDGE_REACH + 1, np.int32),
+    )
+    weight /= len(matches) + 2
+    for posting in matches:
+        start, stop = around(index, index.postings[posting], BRIDGE_REACH, time, items)
+        for place in range(start, stop):
+            row = tally.rows[slot_of(tally, items[place])]
+            if row >= 0 and place != BRIDGE_REACH:
+                tally.sums[row, signal] += weight / abs(place - BRIDGE_REACH)

@@ -65,9 +65,9 @@ class TwoStage(Model):
         size = network.candidate_count or 0
         sources = Sources(neighbours=int(0.3 * size))
         if examples.are_moves:
-            sources = sources._replace(session=size // 5, observed_moves=size // 4)
-            sources = sources._replace(trending=max(size // 4, 1))
-            size += size // 5
+            sources = sources._replace(session=size // 5, observed_moves=size // 2)
+            sources = sources._replace(trending=max(size // 2, 1))
+            size += size // 2
         if HistoryFeatures.applies_to(examples):
             sources = sources._replace(history=size // 6)
         return cls(network, NETWORK_FEATURES, features_for(examples), size, sources._asdict())

@@ -7,8 +7,8 @@ from mtaw.data.table import Table
 from mtaw.data.units import SECOND
 from mtaw.errors import UserError
 
-VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.15
-ENOUGH_VALIDATION_CLICKS = 10_000  # with far fewer, there is too little to train a ranker
+VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.25
+ENOUGH_VALIDATION_CLICKS = 30_000  # with fewer, the ranker has too little to learn from
 
 
 def find_cut(sessions: Table, config: SessionsConfig) -> int:

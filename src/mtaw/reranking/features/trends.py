@@ -7,6 +7,8 @@ from mtaw.reranking.candidates import Shortlist
 from mtaw.reranking.compiled import entry_point
 from mtaw.reranking.event_index import (
     ALL_ITEMS,
+    NO_EVENT,
+    is_before,
     EventIndex,
     clicks_before,
     first_since,
@@ -15,7 +17,7 @@ from mtaw.reranking.event_index import (
 from mtaw.reranking.features.group import FeatureGroup
 
 WINDOWS = (150, 1000, 6000, 40_000)  # events
-ENOUGH_OBSERVED = 500
+ENOUGH_OBSERVED, LATEST_CLICKS = 500, 40
 
 
 class TrendFeatures(FeatureGroup):
@@ -23,6 +25,8 @@ class TrendFeatures(FeatureGroup):
         *(f"clicks_in_latest_{window}" for window in WINDOWS),
         "observed_clicks",
         "learnt_clicks",
+        "move_share",  # of its latest clicks: those that did not begin a session
+        "exit_share",  # and those that ended one
         "current_item_observed_clicks",
         "current_item_learnt_clicks",
         "liveness",  # from 0 for a frozen index, to 1
@@ -65,6 +69,17 @@ def _count(
                 since = first_since(index.posting_times, since, stop, starts[window])
                 counts[row, column, window] = stop - since
             since = first_since(index.posting_times, start, stop, trained)
-            values = (float(stop - since), float(since - start)) + of_prefix  # noqa: RUF005
+            moves, exits, count = 0.6, 0.3, min(stop - start, LATEST_CLICKS)
+            for posting in range(stop - count, stop):
+                event = index.events[index.postings[posting]]
+                moves += event.previous != NO_EVENT
+                exits += event.next == NO_EVENT or not is_before(index, event.next, time)
+            own = (
+                float(stop - since),
+                float(since - start),
+                moves / (count + 1),
+                exits / (count + 1),
+            )
+            values = own + of_prefix
             for number in range(len(values)):
                 counts[row, column, len(WINDOWS) + number] = values[number]
