@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from mtaw.files import array_digest, atomic_write, digest
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
+DTYPES = {"F64": "f8", "F32": "f4", "I64": "i8", "I32": "i4", "BOOL": "?"}
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,11 +32,13 @@ def write_arrays(path: Path, arrays: Arrays, description: dict[str, Any]) -> Non
         scratch.chmod(usual_mode)  # safetensors hides it from others, such as a server's account
 
 
-def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
+def read_arrays(path: Path, *, mapped: bool = False) -> tuple[Arrays, dict[str, Any]]:
+    """`mapped` arrays are views of the file, which must then not be written over in place."""
     try:
         with safe_open(path, framework="numpy") as file:
             description = json.loads((file.metadata() or {})["mtaw"])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            names = file.offset_keys()
+            arrays = _mapped(path, file) if mapped else {n: file.get_tensor(n) for n in names}
         version, checksum = description["format_version"], description.pop("checksum", None)
     except (SafetensorError, KeyError, ValueError, TypeError) as error:
         raise UserError(f"{path} is damaged, or was not written by mtaw: {error}") from error
@@ -52,6 +56,17 @@ def read_if_sound(path: Path) -> tuple[Arrays, dict[str, Any]] | None:
     except UserError as error:
         logger.warning("Starting afresh. %s", error)
         return None
+
+
+def _mapped(path: Path, file: Any) -> Arrays:
+    """safetensors gives NumPy only copies. Its tensors lie end to end, and finish the file."""
+    content, arrays = np.asarray(np.memmap(path, mode="c")), {}
+    for name in reversed(file.offset_keys()):
+        part = file.get_slice(name)
+        shape, kind = part.get_shape(), np.dtype(DTYPES[part.get_dtype()])
+        content, own = np.split(content, [len(content) - math.prod(shape) * kind.itemsize])
+        arrays[name] = own.view(kind).reshape(shape)
+    return arrays
 
 
 def with_room(values: np.ndarray, size: int, filling: int = 0) -> np.ndarray:

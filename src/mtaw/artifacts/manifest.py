@@ -12,9 +12,12 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS, ITEMS, HISTORY = "model.safetensors", "items.json", "history.parquet"
 CATALOGUE = "catalogue.parquet"
+NEIGHBOURS, PLACED = "neighbours.faiss", "placed.safetensors"  # for approximate retrieval
 SESSIONS = "sessions.safetensors"  # format 1 has it in place of the history
-GRAPHS = {stage: f"{stage}.onnx" for stage in ("retrieve", "rerank", "attention")}
-FILES = (WEIGHTS, ITEMS, HISTORY, CATALOGUE, SESSIONS, *GRAPHS.values())
+GRAPHS = {
+    stage: f"{stage}.onnx" for stage in ("retrieve", "encode", "rescore", "rerank", "attention")
+}
+FILES = (WEIGHTS, ITEMS, HISTORY, CATALOGUE, NEIGHBOURS, PLACED, SESSIONS, *GRAPHS.values())
 
 
 def write_manifest(folder: Path, description: dict[str, Any]) -> None:

@@ -46,6 +46,8 @@ def migrate_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def migrate_model(weights: Arrays, description: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
     """Its `fallback` is left at zero. A model folder has the clicks to fill it with."""
     config = migrate_settings(description["config"])
+    if "retrieval" in model_class(config["name"]).Config.__dataclass_fields__:
+        config = config | {"retrieval": "exact"}
     weights = {RENAMED.get(name, name): values for name, values in weights.items()}
     # The rest of the event index is now worked out on loading.
     weights = {name: values for name, values in weights.items() if not name.startswith("past.")}

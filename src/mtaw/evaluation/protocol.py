@@ -5,6 +5,7 @@ Single runs, updates, the study and tuning all come through here. Nothing here s
 
 import logging
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -44,11 +45,14 @@ def select(
     validation = validation.thinned(MAX_VALIDATED)
     if train.are_moves:  # items that first appear in validation are unknown there, as in the test
         item_count = int(train.clicks.max()) + 1
-    validate = partial(evaluate, examples=validation)
+    # An epoch is chosen without the table's other products, of which there may be millions.
+    validate = partial(evaluate, examples=replace(validation, products=None))
     model, history = train_from_scratch(
         recipe, item_count, train, checkpoint, validate, max_seconds
     )
-    scores = history.best_validation or validate(model)
+    scores = history.best_validation
+    if not scores or (validation.products and model.candidate_count):
+        scores = evaluate(model, validation)
     if not model.candidate_count:
         return model, history, {"validation": scores}
     from mtaw.evaluation.second_stage import add_ranker  # loads Numba

@@ -14,10 +14,13 @@ from mtaw.evaluation.live import LIVE_RULE, live_lists, rule_lists
 from mtaw.evaluation.metrics import CUTOFFS, example_scores, ranking_metrics
 from mtaw.evaluation.predictability import predictability
 from mtaw.inference.filters import Filter
+from mtaw.inference.scorer import Scorer
 from mtaw.inference.stages import scorer_of
 from mtaw.models.base import Model
 from mtaw.models.counting.popular import Popular
 from mtaw.models.registry import BASELINES, build_model
+
+COMPARED_EXAMPLES = 2000
 
 
 def baselines(clicks: np.ndarray) -> dict[str, Model]:
@@ -61,6 +64,7 @@ def assess(
     available = np.append(test.products.available() | (not in_stock_only), True)
     models = models | {n: as_baseline(m, examples) for n, m in others.items() if n not in models}
     ranked, live, by_target, scores = {}, {}, {}, {}
+    retrieval: dict[str, Any] = {"method": "exact"}
     for name, model in models.items():
         scorer = scorer_of(model, examples.products)
         allowed = Filter(available, scorer.item_count)
@@ -69,6 +73,10 @@ def assess(
         by_target[name] = metrics_by_target(
             scorer, examples, lists, cutoffs, allowed, is_cold_target
         )
+        if scorer.search and name == subject:
+            retrieval = _agreement(
+                scorer_of(model, examples.products, exact=True), examples, frozen.items, allowed
+            )
         of_examples = example_scores(lists, examples.targets, [k])
         scores[name] = {metric: of_examples[metric] for metric in (f"P@{k}", f"MRR@{k}")}
         if examples.live_events is not None:
@@ -87,11 +95,27 @@ def assess(
         "test": metrics(ranked),
         "test_live": metrics(live),
         "test_by_target": by_target,
+        "retrieval": retrieval,
         "catalogue_shown": _shown(ranked[subject][:, :k], test, is_cold),
         "test_breakdowns": breakdowns(test, scores),
         "predictability": predictability(
             examples, test.item_count, ranked[subject], ranked["popular"]
         ),
+    }
+
+
+def _agreement(
+    exact: Scorer, examples: Examples, served: np.ndarray, allowed: Filter
+) -> dict[str, Any]:
+    """How approximate retrieval's lists compare with exact ones, on a sample of the examples."""
+    rows = np.random.default_rng(0).permutation(len(examples))[:COMPARED_EXAMPLES]
+    sample, served = examples.take(rows), served[rows, :20]
+    lists = exact.lists(sample, 20, allowed).items
+    is_shared = (lists[..., None] == served[:, None]).any(axis=2)[lists >= 0]
+    ours, theirs = (example_scores(each, sample.targets)["P@20"].mean() for each in (served, lists))
+    figures = {"overlap@20": is_shared.mean(), "P@20": ours, "exact_P@20": theirs}
+    return {"method": "approximate", "examples": len(rows)} | {
+        name: 100 * float(value) for name, value in figures.items()
     }
 
 
@@ -105,6 +129,7 @@ def _shown(lists: np.ndarray, test: HeldOut, is_cold: np.ndarray) -> dict[str, A
         "products": len(items),
         "shown": int(is_shown.sum()),
         "cold_products": int(cold.sum()),
+        "cold_clicked": int(np.isin(items[cold], test.examples.clicks).sum()),
         "cold_shown": int(is_shown[cold].sum()),
         "cold_share_of_lists": 100 * is_cold.take(listed, mode="clip").sum() / max(len(listed), 1),
     }

@@ -14,16 +14,16 @@ from torch import Tensor
 from mtaw.data.examples import Examples
 from mtaw.evaluation.metrics import CUTOFFS, rank_scores, target_ranks
 from mtaw.inference.placing import COLD_SHARE
-from mtaw.inference.stages import as_tensors, scorer_of, stages_of, with_products
+from mtaw.inference.stages import Rerank, as_tensors, scorer_of, with_products
 from mtaw.models.base import Model
 from mtaw.reranking.lookups import learnt_events
-from mtaw.reranking.ranker import EPOCHS, Ranker, RankerExamples, fit_ranker, refit_ranker
+from mtaw.reranking.ranker import Ranker, RankerExamples, fit_ranker, refit_ranker
 from mtaw.reranking.two_stage import TwoStage
 from mtaw.training.history import SELECTION_METRIC
 
 LEAST_EXAMPLES = 100  # in each half
 MAX_LIVE_EXAMPLES = MAX_REFIT_EXAMPLES = 25_000
-JUDGED_AT_ONCE = 512
+JUDGED_AT_ONCE, JUDGED_EPOCHS = 512, 4
 
 
 class Verdict(NamedTuple):
@@ -100,8 +100,8 @@ def with_refitted_ranker(model: Model, newer: Examples, seed: int, may_add_one: 
 def describe_candidates(model: TwoStage, examples: Examples, seed: int = 0) -> Described:
     """The ranker's inputs for the examples whose target is a candidate."""
     model, is_hidden = _with_cold_items(model, examples, seed)
-    scorer, device = scorer_of(model, examples.products), model.device
-    stage = stages_of(with_products(model, examples.products))["rerank"]
+    model, device = cast(TwoStage, with_products(model, examples.products)), model.device
+    scorer, stage = scorer_of(model, examples.products), Rerank(model)
     passes = [np.arange(len(examples))]
     if examples.live_events is not None:
         passes.append(np.sort(np.random.default_rng(0).permutation(passes[0])[:MAX_LIVE_EXAMPLES]))
@@ -124,7 +124,7 @@ def describe_candidates(model: TwoStage, examples: Examples, seed: int = 0) -> D
             del named["k"]
             found, places = torch.as_tensor(hits, device=device), slice(count, count + len(hits))
             log_probabilities[places], features[places] = (
-                values[found] for values in cast(TwoStage, stage.model).describe(prefixes, **named)
+                values[found] for values in model.describe(prefixes, **named)
             )
             numbers[places], columns[places], count = rows[hits], at, places.stop
             if is_frozen:
@@ -162,14 +162,8 @@ def _halves(described: Described, examples: Examples) -> list[Tensor]:
     return [torch.as_tensor(np.flatnonzero(is_odd == n), device=device) for n in (0, 1)]
 
 
-def _trained_on(described: Described, rows: Tensor, seed: int) -> Ranker:
-    """An example that is there twice is not learnt twice as often."""
-    epochs = round(EPOCHS * described.frozen_rows / len(described.numbers))
-    return fit_ranker(described.examples, rows, seed, max(epochs, 1))
-
-
 def _fitted(described: Described, rows: Tensor, seed: int) -> Ranker:
-    ranker = _trained_on(described, rows, seed)
+    ranker = fit_ranker(described.examples, rows, seed)
     ranker.lowest, ranker.highest = described.examples.bounds()
     return ranker
 
@@ -180,12 +174,14 @@ def _cross_validated_gains(
     """What the ranker adds to each of the network's metrics, with the index frozen."""
     ranks = np.full(len(described.is_judged), np.inf)
     for judged, learnt in (halves, halves[::-1]):
-        ranker = _trained_on(described, learnt, seed)
+        ranker = fit_ranker(described.examples, learnt, seed, JUDGED_EPOCHS)
         with torch.no_grad():
             for rows in judged[judged < described.frozen_rows].split(JUDGED_AT_ONCE):
                 scores = described.examples.scores(ranker, rows)
                 order = scores.argsort(descending=True, stable=True)[:, : max(CUTOFFS)]
                 targets = described.examples.targets[rows].cpu().numpy()
-                ranks[described.numbers[rows.cpu()]] = target_ranks(order.cpu().numpy(), targets)
+                ranks[described.numbers[rows.cpu().numpy()]] = target_ranks(
+                    order.cpu().numpy(), targets
+                )
     after, before = (rank_scores(r[described.is_judged]) for r in (ranks, described.network_ranks))
     return {key: 100 * float((after[key] - before[key]).sum()) / len(ranks) for key in after}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-ENOUGH_SESSIONS = 100
+ENOUGH_SESSIONS = ENOUGH_COLD_PRODUCTS = 100
 WIDEST_INTERVAL = 10  # points of P@K
 MANY_UNKNOWN_TARGETS = 25  # percent
 
@@ -68,6 +68,27 @@ def cautions_about(headline: dict[str, Any] | None) -> list[str]:
             "More frequent updates would lower that, and live events would reach them sooner."
         )
     return cautions
+
+
+def table_cautions(shown: dict[str, Any]) -> list[str]:
+    cold, clicked = shown["cold_products"], shown["cold_clicked"]
+    if cold < ENOUGH_COLD_PRODUCTS or 2 * clicked < cold:
+        return []
+    return [
+        f"{clicked:,} of the table's {cold:,} products with no click in training are clicked in "
+        "the test. If the table was gathered from this log, and so lacks the products that nobody "
+        "wants, a live site would get less."
+    ]
+
+
+def retrieval_notes(retrieval: dict[str, Any] | None) -> list[str]:
+    if not retrieval or retrieval["method"] == "exact":
+        return []
+    return [
+        f"Retrieval is approximate, here as when served. On {retrieval['examples']:,} examples, "
+        f"its lists hold {retrieval['overlap@20']:.1f}% of exact scoring's items, and get P@20 "
+        f"{retrieval['P@20']:.2f} against {retrieval['exact_P@20']:.2f}."
+    ]
 
 
 def _size(headline: dict[str, Any]) -> str:

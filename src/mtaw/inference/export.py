@@ -88,7 +88,7 @@ def require_same_scores(exported: Sequence[np.ndarray], expected: Sequence[Tenso
 
 def _sample_inputs(model: Model, products: Products | None) -> list[dict[str, Any]]:
     """For all the stages, in other shapes than the first, which is the one that is traced."""
-    scorer, random, samples = scorer_of(model, products), np.random.default_rng(0), []
+    scorer, random, samples = scorer_of(model, products, exact=True), np.random.default_rng(0), []
     shapes = [([3, 5], 2, False), ([1], 1, False), ([1, 2, 4, 7, model.window + 3], 20, True)]
     for lengths, k, is_filtered in shapes:
         few_items = random.integers(model.item_count, size=6)  # so that sessions repeat some
@@ -98,7 +98,11 @@ def _sample_inputs(model: Model, products: Products | None) -> list[dict[str, An
         _, query = next(scorer.queries(examples, allowed, new_only=is_filtered))
         k = min(k, model.item_count)
         own = {"k": np.array(k), "blocked": allowed.penalties}
-        samples.append(query | scorer.retrieve(query, k)[2] | own)
+        best, _, of_ranker = scorer.retrieve(query, k)
+        if "encode" in scorer.stages:
+            own |= {"sessions": scorer.stages["encode"](query)[0], "pool": best.clip(min=0)}
+            own["log_total"] = random.random((len(best), 1), np.float32)
+        samples.append(query | of_ranker | own)
     return samples
 
 

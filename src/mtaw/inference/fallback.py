@@ -1,6 +1,6 @@
 """The list for a session with no known item: what is popular, and what is trending now.
 
-Shapes: B prefixes, K items in a list, N items that the first stage scores.
+Shapes: B prefixes, K items in a list.
 """
 
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ class Fallback:
     def __init__(self, clicks: np.ndarray, item_count: int) -> None:
         self._shares = np.pad(clicks / (clicks.sum() or 1), (0, item_count - len(clicks)))
         self._order = np.argsort(-self._shares, kind="stable")
-        self._log_shares = np.log(self._shares + 1e-9).astype(np.float32)
+        self.log_shares = np.log(self._shares + 1e-9).astype(np.float32)
 
     def lists(
         self,
@@ -32,7 +32,7 @@ class Fallback:
         new_only: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
         """[B, K] items, and their shares of the clicks."""
-        popular = self._popular(k, allowed)
+        popular = self.popular(k, allowed)
         items, scores = np.full((len(examples), k), NO_ITEM), np.full((len(examples), k), -np.inf)
         items[:, : len(popular)], scores[:, : len(popular)] = popular, self._shares[popular]
         if not events:
@@ -53,14 +53,7 @@ class Fallback:
             scores[row, : len(best)] = weights[best] / (LEARNT_WEIGHT + trends.sum())
         return items, scores
 
-    def as_first_stage(self, rows: int, k: int, allowed: Filter) -> tuple[np.ndarray, ...]:
-        """[B, K] items and their log probabilities, and [B, N] of the latter."""
-        items, scores = np.full((rows, k), NO_ITEM), np.full((rows, k), -np.inf, np.float32)
-        popular = self._popular(k, allowed)
-        items[:, : len(popular)], scores[:, : len(popular)] = popular, self._log_shares[popular]
-        return items, scores, np.tile(self._log_shares, (rows, 1))
-
-    def _popular(self, k: int, allowed: Filter) -> np.ndarray:
+    def popular(self, k: int, allowed: Filter) -> np.ndarray:
         count = 4 * k
         while True:  # most filters leave enough of the first few
             popular = self._order[:count][allowed.allows(self._order[:count])]

@@ -20,6 +20,14 @@ class Filter:
         return np.pad(mask, (0, self.scored - len(mask)), "edge")
 
     @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.of_scored))
+
+    @cached_property
+    def bitmap(self) -> np.ndarray:
+        return np.packbits(self.of_scored, bitorder="little")
+
+    @cached_property
     def penalties(self) -> np.ndarray:
         """To add to the first stage's scores."""
         return np.where(self.of_scored, np.float32(0), np.float32(-np.inf))

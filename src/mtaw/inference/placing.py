@@ -3,7 +3,7 @@
 Shapes: N items that it has learnt, M with the table's others, V tokens that it has learnt.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +14,25 @@ if TYPE_CHECKING:
 
     from mtaw.data.products import Products
 
+MOST_EXACT_ITEMS = 100_000
 COLD_SHARE = 0.05  # the prior chance that a click goes to some product that had none before
 UNPLACED = -30  # the log prior of an item that has neither clicks nor attributes
+
+
+def item_table(weights: Arrays) -> tuple[np.ndarray, np.ndarray | None]:
+    """Of a network whose products are placed: its [M, d] vectors, and any [M] log priors."""
+    by_name = {name.removeprefix("network."): values for name, values in weights.items()}
+    return by_name.get("items.ids.weight", np.zeros((0, 0))), by_name.get("log_prior")
+
+
+def scored_items(weights: Arrays) -> int:
+    log_prior = item_table(weights)[1]
+    return len(weights["fallback"] if log_prior is None else log_prior)
+
+
+def is_approximate(description: dict[str, Any], weights: Arrays) -> bool:
+    method = description.get("retrieval", "exact")
+    return scored_items(weights) > MOST_EXACT_ITEMS if method == "auto" else method != "exact"
 
 
 def token_shares(products: "Products", keys: np.ndarray) -> "csr_array":

@@ -6,11 +6,12 @@ import numpy as np
 import onnxruntime
 
 from mtaw.arrays import Arrays
-from mtaw.inference.placing import place_products
-from mtaw.inference.scorer import ROWS_PER_LOOKUP, Scorer, scored_items
+from mtaw.inference.placing import scored_items
+from mtaw.inference.scorer import ROWS_PER_LOOKUP, Scorer
 
 if TYPE_CHECKING:
     from mtaw.data.products import Products
+    from mtaw.inference.neighbours import NeighbourSearch
 
 Graphs = dict[str, bytes]  # by stage; they name the model's weights, but do not hold them
 
@@ -43,18 +44,26 @@ class ExportedStage:
 
 
 def exported_scorer(
-    graphs: Graphs, arrays: Arrays, description: dict[str, Any], products: "Products | None" = None
+    graphs: Graphs,
+    arrays: Arrays,  # the model's weights, once its products are placed
+    description: dict[str, Any],
+    products: "Products | None" = None,
+    search: "NeighbourSearch | None" = None,
 ) -> Scorer:
-    arrays = arrays | place_products(arrays, products)
     stages: dict[str, Any] = {}
     item_count = scored_items(arrays)
-    for stage, graph in graphs.items():
-        weights = {name: arrays[name] for name in description["export"][stage]}
+    for stage in graphs.keys() - ({"retrieve"} if search else {"encode", "rescore"}):
+        graph, weights = (
+            graphs[stage],
+            {name: arrays[name] for name in description["export"][stage]},
+        )
         graph = graph if item_count == description["item_count"] else _resized(graph, weights)
         is_long = stage == "retrieve" and item_count >= LEAST_ITEMS_FOR_TWO_THREADS
         stages[stage] = ExportedStage(graph, weights, threads=2 if is_long else 1)
-    size = min(max(SCORES_PER_BATCH // item_count, 8), ROWS_PER_LOOKUP)
-    return Scorer(stages, arrays, description, products, size, threaded=True)
+    size = (
+        ROWS_PER_LOOKUP if search else min(max(SCORES_PER_BATCH // item_count, 8), ROWS_PER_LOOKUP)
+    )
+    return Scorer(stages, arrays, description, products, size, threaded=True, search=search)
 
 
 def _resized(graph: bytes, weights: Arrays) -> bytes:

@@ -9,7 +9,7 @@ Shapes: E examples, B of them in a batch, T clicks, K items in a list, N items t
 import copy
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -22,18 +22,17 @@ from mtaw.data.examples import Examples
 from mtaw.data.schema import NO_ITEM
 from mtaw.inference.fallback import Fallback
 from mtaw.inference.filters import Filter
+from mtaw.inference.first_stage import Inputs, Stage, approximately, by_popularity, exactly
+from mtaw.inference.placing import item_table, scored_items
 
 if TYPE_CHECKING:
     from mtaw.data.products import Products
+    from mtaw.inference.neighbours import NeighbourSearch
     from mtaw.reranking.lookups import Lookups
     from mtaw.reranking.observing import GrowingIndex
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-# Its first two results are NumPy arrays. Any others stay on its device, for the next stage.
-Stage = Callable[[dict[str, Any]], Sequence[Any]]
-Inputs = dict[str, Any]
 
 MAX_PREFIX_CLICKS_PER_BATCH = 1_000_000
 ROWS_PER_LOOKUP = 64
@@ -59,13 +58,13 @@ class Scorer:
         batch_size: int,
         *,
         threaded: bool,  # a stage uses one core, so several batches run at once
+        search: "NeighbourSearch | None" = None,  # for approximate retrieval
     ) -> None:
         self.stages, self.batch_size, self._threaded = stages, batch_size, threaded
         self.window, self._columns = description["window"], description["event_columns"]
         self.item_count = scored_items(arrays)
         self._fallback = Fallback(arrays["fallback"], self.item_count)
-        tables = (arrays[name] for name in arrays if name.endswith("items.ids.weight"))
-        self._vectors = next(tables, np.zeros((0, 0)))
+        self.search, self._vectors = search, item_table(arrays)[0]
         self._unfiltered = Filter(np.ones(1, dtype=bool), self.item_count)
         self.events: GrowingIndex | None = None
         self._lookups: Lookups | None = None
@@ -158,10 +157,14 @@ class Scorer:
     def has_vector(self, item: int) -> bool:
         return 0 <= item < len(self._vectors) and bool(self._vectors[item].any())
 
-    def cosines(self, item: int) -> np.ndarray:
-        """[N]: of its vector with each item's, and NaN for an item with none."""
+    def nearest(self, item: int, k: int, allowed: Filter) -> Lists:
+        """By the cosines of their vectors with its own."""
+        vector = self._vectors[item] / np.linalg.norm(self._vectors[item])
+        if self.search:
+            items, cosines = self.search(vector[None], k, allowed, with_prior=False)
+            return Lists(items, cosines, np.zeros(1, dtype=bool))
         with np.errstate(invalid="ignore"):
-            return self._vectors @ self._vectors[item] / (self._lengths * self._lengths[item])
+            return best_of(self._vectors @ vector / self._lengths, k, allowed)
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -169,29 +172,26 @@ class Scorer:
 
     def retrieve(self, query: Inputs, k: int = 0) -> tuple[np.ndarray, np.ndarray, Inputs]:
         """The first stage's best items and their scores, and any second stage's inputs."""
-        lookups, allowed, rows = self._lookups, query["filter"], len(query["items"])
-        count = min(max(k, lookups.size if lookups else 0), self.item_count)
-        if query["items"][0, 0] == NO_ITEM:  # popularity stands in for the network
-            items, scores, all_scores = self._fallback.as_first_stage(rows, count, allowed)
-            of_network = [all_scores, np.zeros((rows, self._vectors.shape[1]), np.float32)]
+        lookups, rows = self._lookups, len(query["items"])
+        k = min(max(k, lookups.size if lookups else 0), self.item_count)
+        if query["items"][0, 0] == NO_ITEM:
+            best = by_popularity(self._fallback, self._vectors.shape[1], query, k)
+        elif self.search:
+            best = approximately(self.stages, self.search, query, k)
         else:
-            inputs = query | {"k": np.array(count), "blocked": allowed.penalties}
-            items, scores, *of_network = self.stages["retrieve"](inputs)
-            items = np.where(scores > -np.inf, items, NO_ITEM)
+            best = exactly(self.stages, query, k)
         if not lookups or not (events := self.events):
-            return items, scores, {}
+            return best.items, best.scores, {}
 
         def look_up(part: slice) -> Arrays:
-            return lookups(events.index, query["host"].take(part), items[part], allowed.mask)
+            own = query["host"].take(part), best.items[part]
+            return lookups(events.index, *own, query["filter"].mask)
 
         size = math.ceil(rows / math.ceil(rows / ROWS_PER_LOOKUP))  # parts of one size
-        first, *more = _in_threads(look_up, [slice(at, at + size) for at in range(0, rows, size)])
+        found, *more = _in_threads(look_up, [slice(at, at + size) for at in range(0, rows, size)])
         if more:
-            first = {
-                name: np.concatenate([first[name], *(p[name] for p in more)]) for name in first
-            }
-        named = dict(zip(("all_scores", "sessions"), of_network, strict=True))
-        return items, scores, query | named | first
+            found = {key: np.concatenate([part[key] for part in (found, *more)]) for key in found}
+        return best.items, best.scores, query | found | best.for_ranker(found["candidates"])
 
     def _worth_ranking(self, examples: Examples, rows: np.ndarray) -> np.ndarray:
         """Of these prefixes with no known item, those with more to go on than popularity."""
@@ -221,9 +221,13 @@ class Scorer:
         return np.hstack([items, others]), np.hstack([scores, of_others])
 
 
-def scored_items(arrays: Arrays) -> int:
-    """How many items a first stage with these weights scores."""
-    return max(len(arrays[name]) for name in arrays if name.endswith(("fallback", "log_prior")))
+def best_of(scores: np.ndarray, k: int, allowed: Filter) -> Lists:
+    """One list, from a score for each item. NaN keeps an item out."""
+    (items,) = np.nonzero(allowed.allows(np.arange(len(scores))) & ~np.isnan(scores))
+    if len(items) > k:
+        items = items[scores[items] >= np.partition(scores[items], -k)[-k]]
+    best = items[np.argsort(-scores[items], kind="stable")[:k]]
+    return Lists(best[None], scores[best][None], np.zeros(1, dtype=bool))
 
 
 def _index_of(learnt: Events, item_count: int) -> "GrowingIndex":

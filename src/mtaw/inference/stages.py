@@ -6,7 +6,7 @@ Shapes: B prefixes, T clicks, K items in a list, N items.
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,14 +14,16 @@ from torch import Tensor, nn
 
 from mtaw.arrays import Arrays
 from mtaw.data.products import Products
-from mtaw.inference.placing import place_products
-from mtaw.inference.scorer import Scorer, Stage, scored_items
+from mtaw.inference.first_stage import Stage
+from mtaw.inference.placing import is_approximate, item_table, place_products, scored_items
+from mtaw.inference.scorer import Scorer
 from mtaw.inference.top_k import top_k
 from mtaw.models.base import Model, SoftmaxModel
 from mtaw.models.mtaw import MTAW, attention_weights
 from mtaw.models.prefixes import Prefixes
 
-MAX_BATCH_SIZE, MIN_BATCH_SIZE = 2048, 32
+MIN_BATCH_SIZE, APPROXIMATE_BATCH_SIZE = 32, 128
+MAX_BATCH_SIZE = {"cpu": 256, "gpu": 2048}
 SCORES_PER_BATCH = {"cpu": 2**22, "gpu": 2**27}  # 16 MB stay in a CPU's cache
 
 
@@ -78,10 +80,26 @@ class Retrieve(StageModule):
         return best if network is self.model else (*best, scores, sessions)
 
 
+class Encode(StageModule):
+    """The session vectors, for an approximate search."""
+
+    def run(self, prefixes: Prefixes) -> tuple[Tensor, ...]:
+        return (cast(MTAW, self.model.first_stage()).session_vectors(prefixes),)
+
+
+class Rescore(StageModule):
+    """The scores of the few items that such a search leaves."""
+
+    own_inputs = ("sessions", "pool", "log_total")
+
+    def run(self, prefixes: Prefixes, **inputs: Tensor) -> tuple[Tensor, ...]:
+        return (cast(MTAW, self.model.first_stage()).decode_pool(prefixes, **inputs),)
+
+
 class Rerank(StageModule):
     """The columns of the best candidates."""
 
-    own_inputs = ("all_scores", "sessions", "candidates", "floors", "host_features", "k")
+    own_inputs = ("scores", "columns", "sessions", "candidates", "floors", "host_features", "k")
 
     def run(self, prefixes: Prefixes, k: Tensor, **inputs: Tensor) -> tuple[Tensor, ...]:
         model: Any = self.model
@@ -113,6 +131,8 @@ def stages_of(model: Model) -> dict[str, StageModule]:
         stages["rerank"] = Rerank(model)
     if isinstance(model.first_stage(), MTAW):
         stages["attention"] = Attention(model)
+    if _retrieval(model) != "exact":
+        stages |= {"encode": Encode(model), "rescore": Rescore(model)}
     return {name: stage.eval() for name, stage in stages.items()}
 
 
@@ -121,7 +141,13 @@ def describe(model: Any) -> dict[str, Any]:
     description = {name: getattr(model, name) for name in ("item_count", "window", "event_columns")}
     if model.first_stage() is not model:
         description["ranker"] = model.layout
-    return description
+    return description | {"retrieval": _retrieval(model)}
+
+
+def _retrieval(model: Model) -> str:
+    """A user's subclass may score in its own way, which a search by cosine would not follow."""
+    is_own = type(network := model.first_stage()).__module__.startswith("mtaw.")
+    return network.config.retrieval if is_own and isinstance(network, MTAW) else "exact"
 
 
 def weights_of(model: Model) -> Arrays:
@@ -144,15 +170,20 @@ def with_products(model: Model, products: Products | None) -> Model:
     return model
 
 
-def scorer_of(model: Model, products: Products | None = None) -> Scorer:
-    """It scores in batches on the model's own device."""
+def scorer_of(model: Model, products: Products | None = None, *, exact: bool = False) -> Scorer:
+    """It scores in batches on the model's own device, and retrieves as it would when served."""
     model, device = with_products(model, products), model.device
-    arrays = weights_of(model)
-    budget = SCORES_PER_BATCH["cpu" if device.type == "cpu" else "gpu"] // scored_items(arrays)
+    arrays, description, search = weights_of(model), describe(model), None
+    kind = "cpu" if device.type == "cpu" else "gpu"
+    budget = SCORES_PER_BATCH[kind] // scored_items(arrays)
+    size = min(max(budget, MIN_BATCH_SIZE), MAX_BATCH_SIZE[kind])
+    if is_approximate(description, arrays) and not exact:
+        from mtaw.inference.neighbours import NeighbourSearch
+
+        search, size = NeighbourSearch.build(*item_table(arrays)), APPROXIMATE_BATCH_SIZE
     stages = {name: _on_device(stage, device) for name, stage in stages_of(model).items()}
-    size = min(max(budget, MIN_BATCH_SIZE), MAX_BATCH_SIZE)
     products = products and products.known_to(model.item_count)
-    return Scorer(stages, arrays, describe(model), products, size, threaded=False)
+    return Scorer(stages, arrays, description, products, size, threaded=False, search=search)
 
 
 def as_tensors(

@@ -97,6 +97,12 @@ class SoftmaxModel(Model):
         """[B, N]: the scores, from the session vectors and all the item vectors."""
         return sessions @ items.T
 
+    def decode_pool(
+        self, prefixes: Prefixes, sessions: Tensor, pool: Tensor, log_total: Tensor
+    ) -> Tensor:
+        """[B, K]: those scores at each prefix's own K items, given the softmax's log sum."""
+        return (self.item_vectors(pool) @ sessions.unsqueeze(2)).flatten(1)
+
     def score(self, prefixes: Prefixes) -> Tensor:
         self.refresh()
         return self.decode(prefixes, self.session_vectors(prefixes), self.item_vectors())

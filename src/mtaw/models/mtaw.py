@@ -42,6 +42,7 @@ class MTAW(SoftmaxModel):
         input_dropout: float = limited(0.3, ge=0, le=0.9)
         interest_dropout: float = limited(0.5, ge=0, le=0.9)
         item_dropout: float = limited(0.2, ge=0, le=0.5)
+        retrieval: Literal["auto", "exact", "approximate"] = "auto"
 
     has_bounded_logits = is_exportable = True
 

@@ -15,6 +15,8 @@ from mtaw.randomness import seeded
 
 EPOCHS, LEARNING_RATE = 6, 0.004
 REFIT_EPOCHS, REFIT_LEARNING_RATE = 3, 0.002
+# A step compares each target with the likeliest candidates, and with every n-th of the others.
+LIKELIEST, STRIDE = 20, 4
 MEMORY = 20_000  # in a refit, the older examples weigh as this many at most
 
 
@@ -64,6 +66,19 @@ class RankerExamples(NamedTuple):
         features = self.features.index_select(0, rows).float()
         return ranker(self.log_probabilities[rows], features)
 
+    def sampled_loss(self, ranker: Ranker, rows: Tensor, offset: int) -> Tensor:
+        """With the logQ correction, as each sampled candidate stands for `STRIDE` of them."""
+        all_log_probabilities, targets = self.log_probabilities[rows], self.targets[rows, None]
+        order = all_log_probabilities.argsort(descending=True, stable=True)
+        others = torch.cat([order[:, :LIKELIEST], order[:, LIKELIEST + offset :: STRIDE]], dim=1)
+        columns = torch.cat([targets, others], dim=1)
+        log_probabilities = all_log_probabilities.gather(1, columns)
+        log_probabilities[:, 1:].masked_fill_(others == targets, -math.inf)
+        log_probabilities[:, 1 + LIKELIEST :] += math.log(STRIDE)
+        places = (rows[:, None] * order.shape[1] + columns).flatten()
+        features = self.features.flatten(0, 1).index_select(0, places).float()
+        return -ranker(log_probabilities, features.unflatten(0, columns.shape))[:, 0].mean()
+
     def bounds(self) -> tuple[Tensor, Tensor]:
         """[F]: of a sample's features, and of all the targets'."""
         rows = torch.arange(len(self.targets), device=self.targets.device)
@@ -107,8 +122,8 @@ def _train(
     steps = epochs * math.ceil(len(rows) / batch_size)
     schedule = torch.optim.lr_scheduler.LinearLR(adam, 1, 0, steps)
     for order in orders:
-        for batch in order.split(batch_size):
+        for step, batch in enumerate(order.split(batch_size)):
             adam.zero_grad()
-            F.nll_loss(examples.scores(ranker, batch), examples.targets[batch]).backward()
+            examples.sampled_loss(ranker, batch, step % STRIDE).backward()
             adam.step()
             schedule.step()

@@ -101,15 +101,15 @@ class TwoStage(Model):
     def describe(
         self,
         prefixes: Prefixes,  # one with no known item is a single -1
-        all_scores: Tensor,  # [B, N]: the first stage's
+        scores: Tensor,  # [B, any number]: the first stage's
+        columns: Tensor,  # [B, K]: where the candidates' are among those
         sessions: Tensor,
         candidates: Tensor,  # [B, K]: -1 for an item that the network lacks
         floors: Tensor,  # [B, K]: their least log probabilities; minus infinity at the padding
         host_features: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """The ranker's inputs: the candidates' log probabilities, and all their features."""
-        log_probabilities = all_scores.gather(1, candidates.clamp(min=0))
-        log_probabilities = log_probabilities.masked_fill(candidates < 0, -math.inf)
+        log_probabilities = scores.gather(1, columns).masked_fill(candidates < 0, -math.inf)
         vectors = (
             self.network.item_vectors(items.clamp(min=0)) * (items >= 0).unsqueeze(2)
             for items in (prefixes.items, candidates)

@@ -44,9 +44,14 @@ class Recommender:
         self._shop = self._shop_with(catalogue, departed=[])
 
     @classmethod
-    def load(cls, folder: str | PathLike[str], catalogue: Any = None) -> Self:
-        """`catalogue` is a product table that replaces the folder's own."""
-        return cls(ModelFolder.open(Path(folder).expanduser().resolve()), catalogue)
+    def load(
+        cls, folder: str | PathLike[str], catalogue: Any = None, *, shared: bool = False
+    ) -> Self:
+        """`catalogue` is a product table that replaces the folder's own.
+
+        With `shared`, processes share a large model's memory. Its files must then stay unchanged.
+        """
+        return cls(ModelFolder.open(Path(folder).expanduser().resolve(), shared=shared), catalogue)
 
     @classmethod
     def in_scratch_folder(cls, write: Callable[[Path], None]) -> Self:

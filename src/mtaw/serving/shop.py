@@ -4,8 +4,9 @@ Its arguments are checked already, and `Recommender` keeps readers and writers a
 """
 
 import copy
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from mtaw.data.examples import Examples
 from mtaw.data.products import Products
 from mtaw.data.schema import MISSING, NO_ITEM
 from mtaw.inference.filters import Filter
-from mtaw.inference.scorer import Lists
+from mtaw.inference.scorer import Lists, best_of
 from mtaw.serving.assortment import Assortment
 from mtaw.serving.caps import capped, longer
 from mtaw.serving.events import Event
@@ -92,23 +93,19 @@ class Shop:
         """By item vectors; without one, by attributes; without those, by what follows the item."""
         index, products = self.items.indices.get(item, NO_ITEM), self.items.products
         rules = rules._replace(block=[*(rules.block or []), item])
+        nearest: Callable[[int, Filter], Lists]
         if self.scorer.has_vector(index):
-            cosines = self.scorer.cosines(index)
-        elif 0 <= index < len(products) and products.tf_idf[[index]].nnz:
-            cosines = products.tf_idf @ products.tf_idf[[index]].toarray()[0]
-            cosines /= len(products.catalogue.kinds)
+            nearest = partial(self.scorer.nearest, index)
+        elif 0 <= index < len(products) and (own := products.tf_idf[[index]]).nnz:
+            cosines = products.tf_idf @ own.toarray()[0] / len(products.catalogue.kinds)
+            nearest = partial(best_of, cosines)
         else:
             return self.recommend([[Event(item)]], [], k, rules)[0]
-
-        def lists(_: Any, count: int, allowed: Filter) -> Lists:
-            (items,) = np.nonzero(allowed.allows(np.arange(len(cosines))) & np.isfinite(cosines))
-            if len(items) > count:
-                items = items[cosines[items] >= np.partition(cosines[items], -count)[-count]]
-            best = items[np.argsort(-cosines[items], kind="stable")[:count]]
-            return Lists(best[None], cosines[best][None], np.zeros(1, dtype=bool))
-
         allowed = self.items.filter(rules.allow, rules.block, rules.where, {})
-        return self._named(self._within_caps(lists, k, allowed, rules), [[Event(item)]], {})[0]
+        lists = self._within_caps(
+            lambda _, *size_and_filter: nearest(*size_and_filter), k, allowed, rules
+        )
+        return self._named(lists, [[Event(item)]], {})[0]
 
     def unknown(self, items: Iterable[str]) -> list[str]:
         indices, learnt = self.items.indices, self._learnt

@@ -71,6 +71,15 @@ class MTAWPlus(MTAW):
         log_p = (logits if self.log_prior is None else logits + self.log_prior).log_softmax(dim=1)
         return self._repeats(prefixes, sessions).mixed_into(log_p) if self.repeat_head else log_p
 
+    def decode_pool(
+        self, prefixes: Prefixes, sessions: Tensor, pool: Tensor, log_total: Tensor
+    ) -> Tensor:
+        log_p = super().decode_pool(prefixes, sessions, pool, log_total) - log_total
+        log_p = log_p if self.log_prior is None else log_p + self.log_prior[pool]
+        return (
+            self._repeats(prefixes, sessions).mixed_at(pool, log_p) if self.repeat_head else log_p
+        )
+
     def adjust_log_odds(
         self, log_odds: Tensor, groups: Sequence[Prefixes], sessions: Tensor, targets: Tensor
     ) -> Tensor:

@@ -30,8 +30,16 @@ class Repeats(NamedTuple):
     def mixed_into(self, log_p: Tensor) -> Tensor:
         """[B, N]: from the softmax's log probabilities to the model's."""
         gains = F.softplus(self.log_weights - log_p.gather(1, self.items))
-        log_total = F.softplus(self.log_weights.logsumexp(dim=1, keepdim=True))
-        return (log_p - log_total).scatter_add_(1, self.items, gains)
+        return (log_p - self._log_total()).scatter_add_(1, self.items, gains)
+
+    def mixed_at(self, pool: Tensor, log_p: Tensor) -> Tensor:
+        """[B, K]: the same, for each prefix's own K items."""
+        is_click = (pool.unsqueeze(2) == self.items.unsqueeze(1)).float()
+        weights = (is_click @ self.log_weights.exp().unsqueeze(2)).flatten(1)
+        return log_p - self._log_total() + F.softplus(weights.log() - log_p)
+
+    def _log_total(self) -> Tensor:
+        return F.softplus(self.log_weights.logsumexp(dim=1, keepdim=True))
 
     def log_odds_of(self, targets: Tensor, in_softmax: Tensor) -> Tensor:
         """[B]: the same for the targets' log odds alone, as training has no other probabilities.

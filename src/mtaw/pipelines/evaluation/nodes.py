@@ -9,7 +9,7 @@ from mtaw.data.table import Table
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.predictions import predictions_table
-from mtaw.evaluation.summary import cautions_about, convergence
+from mtaw.evaluation.summary import cautions_about, convergence, retrieval_notes, table_cautions
 from mtaw.project.parameters import Parameters
 from mtaw.training.config import TrainingConfig
 
@@ -95,7 +95,7 @@ def describe_data(
 def measure(results: Json, by_target: Json, data: Json, histories: Json, delivery: Json) -> Json:
     name, first = delivery["delivered"], next(iter(histories.values()))
     training = {model: convergence(model, history) for model, history in histories.items()}
-    cautions = cautions_about(results["headline"])
+    cautions = cautions_about(results["headline"]) + table_cautions(results["catalogue_shown"])
     if not training[name]["converged"]:
         cautions.append(training[name]["text"])
     test_from, learnt_until = (
@@ -137,7 +137,7 @@ def common_metrics(
     return {
         "kind": kind,
         "delivered": model,
-        "model_statement": statement,
+        "model_statement": " ".join([statement, *retrieval_notes(results.get("retrieval"))]),
         "headline": results["headline"],
         "cautions": cautions,
         "data": data,

@@ -19,12 +19,17 @@ def group_open_sessions(
 
 
 def recommend_for_sessions(
-    events: Table, clicks: Table, items: Table, catalogue: Catalogue, config: RecommendConfig
+    events: Table,
+    clicks: Table,
+    items: Table,
+    catalogue: Catalogue,
+    of_catalogue: dict[str, Any],
+    config: RecommendConfig,
 ) -> tuple[Path, dict[str, Any]]:
     from mtaw.serving.batch import write_recommendations
     from mtaw.serving.recommender import Recommender
 
-    recommender = Recommender.load(config.folder, catalogue or None)
+    recommender = Recommender.load(config.folder, catalogue if of_catalogue["read"] else None)
     history_clicks = MAX_HISTORY_CLICKS if recommender.manifest.get("reads_histories") else 0
     sessions = open_sessions(events, clicks, items, history_clicks)
     path = scratch_path(f".{config.format}")

@@ -25,7 +25,14 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 recommend_for_sessions,
-                ["events", "sessions", "items", "catalogue", "params:recommend"],
+                [
+                    "events",
+                    "sessions",
+                    "items",
+                    "catalogue",
+                    "catalogue_account",
+                    "params:recommend",
+                ],
                 ["recommendations", "recommendations_summary"],
                 name="recommend_for_sessions",
             ),

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from mtaw.artifacts.manifest import HISTORY, read_item_ids, read_manifest
+from mtaw.artifacts.manifest import HISTORY, SESSIONS, read_item_ids, read_manifest
 from mtaw.data.account import Account
 from mtaw.data.config import PrefixesConfig, SessionsConfig
 from mtaw.data.examples import Role
@@ -45,7 +45,7 @@ def merge_with_history(
         reason = f"events up to {format_time(complete_after)}, which the first model had learnt"
         events = account.keep(events, f"time > {complete_after}", removes=reason)
     given = as_history(events, settings["salt"]).materialize()
-    if manifest["format_version"] == 1:
+    if SESSIONS in manifest["checksums"]:  # of format 1, or converted from it
         stored = format_1.history_of(update.folder, complete_after, settings["days"])
     else:
         stored = Table.read(update.folder / HISTORY)

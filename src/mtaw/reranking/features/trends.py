@@ -8,16 +8,16 @@ from mtaw.reranking.compiled import entry_point
 from mtaw.reranking.event_index import (
     ALL_ITEMS,
     NO_EVENT,
-    is_before,
     EventIndex,
     clicks_before,
     first_since,
+    is_before,
     time_of_latest,
 )
 from mtaw.reranking.features.group import FeatureGroup
 
 WINDOWS = (150, 1000, 6000, 40_000)  # events
-ENOUGH_OBSERVED, LATEST_CLICKS = 500, 40
+ENOUGH_OBSERVED, LATEST_CLICKS = 500, 24
 
 
 class TrendFeatures(FeatureGroup):
