@@ -2,8 +2,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.helpers import CHECKOUT, Project
+from tests.servers import Store
 
 
 @pytest.fixture
@@ -43,3 +45,21 @@ def finished_project(tmp_path_factory):
     )
     assert project.first_run.returncode == 0, project.first_run.stderr
     return project
+
+
+@pytest.fixture
+def store(tmp_path):
+    """Valkey or Redis, with the settings that compose.yaml gives it."""
+    compose = yaml.safe_load((CHECKOUT / "compose.yaml").read_text())
+    store = Store(tmp_path / "store", *compose["services"]["valkey"]["command"][1:])
+    store.start()
+    yield store
+    store.kill()
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def event_log(request, tmp_path):
+    """The location of an empty event log of each kind."""
+    if request.param == "redis":
+        return request.getfixturevalue("store").url
+    return str(tmp_path / "events.db")

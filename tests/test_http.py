@@ -1,73 +1,85 @@
-"""`mtaw serve`, on this machine's loopback."""
+"""`mtaw serve` gives what Python gives."""
 
-import os
-import re
-import shutil
-import subprocess
-import sys
-import threading
-import time
+import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
-import httpx
 import pytest
-from playwright.sync_api import expect
-from prometheus_client.parser import text_string_to_metric_families
 
 from mtaw import Recommender
-from tests.helpers import (
-    STORED_FOLDER,
-    browser_page,
+from tests.helpers import START, STORED_FOLDER
+from tests.servers import eventually, serving
+
+PRODUCTS = "item_id,title,category,price,in_stock\n" + "".join(
+    f"{item},Product {item.upper()},{'shoes' if place % 2 else 'hats'},{place + 1},true\n"
+    for place, item in enumerate("abcdefghij")
 )
-
-SERVE = [sys.executable, "-m", "mtaw", "serve"]
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@contextmanager
-def serving(folder):
-    with subprocess.Popen(
-        [*SERVE, folder, "--port", "0"], stderr=subprocess.PIPE, text=True
-    ) as run:
-        try:
-            matches = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in run.stderr)
-            url = next(filter(None, matches))[0]
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                yield client
-        finally:
-            run.terminate()
 
 
 @pytest.fixture(scope="module")
-def server():
-    with serving(STORED_FOLDER) as client:
-        yield client
+def products(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("shop") / "products.csv").write_text(PRODUCTS)
+    return path
 
 
-def measured(server):
-    families = text_string_to_metric_families(server.get("/metrics").text)
-    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+@pytest.fixture(scope="module")
+def recommender(products):
+    return Recommender.load(STORED_FOLDER, products)
 
 
-def test_questions_asked_at_once_each_get_the_list_that_python_gives(server):
-    recommender = Recommender.load(STORED_FOLDER)
-    options = [{}, {"k": 3}, {"exclude_seen": True}, {"allow": ["a", "=1+1"]}, {"block": ["b"]}]
-    sessions = [["a"], ["b", "<script>", 5], [], list("abcdefg")]
-    questions = [(session, option) for session in sessions for option in options] * 3
+@pytest.fixture(scope="module")
+def server(products):
+    with serving(STORED_FOLDER, "--catalogue", products, "--behind-proxy") as server:
+        yield server
 
-    def ask(question):
-        return server.post("/recommend", json={"session": question[0], **question[1]}).json()
 
+def as_json(pairs):
+    return {
+        "items": list(dict(pairs)),
+        "scores": pytest.approx(list(dict(pairs).values()), abs=1e-4),
+        "unknown_items": pairs.unknown_items,
+        "is_fallback": pairs.is_fallback,
+    }
+
+
+def test_requests_made_at_once_each_get_the_list_that_python_gives(server, recommender):
+    options = [{}, {"k": 3}, {"k": 999}, {"exclude_seen": True}, {"allow": ["a", "=1+1"]}]
+    options += [{"block": ["b"]}, {"at_most": {"category": 1}}]
+    options += [{"where": {"category": name}} for name in ("shoes", "hats")]
+    cart = {"item": "c", "type": "cart", "time": START}
+    sessions = [["a"], ["b", "<script>", 5], [], list("abcdefg"), ["a", cart]]
+    requests = [(session, option) for session in sessions for option in options] * 2
     with ThreadPoolExecutor(8) as pool:
-        for (session, option), answer in zip(questions, pool.map(ask, questions), strict=True):
-            (pairs,) = recommender.recommend([session], **option)
-            assert answer == {
-                "items": list(dict(pairs)),
-                "scores": pytest.approx(list(dict(pairs).values()), abs=1e-4),
-                "unknown_items": pairs.unknown_items,
-                "is_fallback": pairs.is_fallback,
-            }
+        answers = pool.map(lambda request: server.ask(session=request[0], **request[1]), requests)
+        for (session, option), answer in zip(requests, answers, strict=True):
+            assert answer == as_json(*recommender.recommend([session], **option))
+
+    histories = [["d"], [], ["e", "f"], [], []]
+    lists = recommender.recommend(sessions, histories=histories)
+    assert server.ask(sessions=sessions, histories=histories) == {"results": [*map(as_json, lists)]}
+    assert server.ask(session=["a"], history=["d"]) == as_json(lists[0])
+    assert server.ask(sessions=[]) == {"results": []}
+
+
+def test_similar_and_rerank(server, recommender):
+    options = {"k": 3, "where": {"category": "hats"}}
+    assert server.ask("/similar", item="a", **options) == as_json(
+        recommender.similar("a", **options)
+    )
+    answer = server.ask("/rerank", session=["a"], items=["unheard of", "c", "b"])
+    assert answer["items"] == list(dict(recommender.rerank(["a"], ["unheard of", "c", "b"])))
+    assert (len(answer["items"]), answer["unknown_items"]) == (3, ["unheard of"])
+
+
+def test_titles_and_reasons(server, recommender):
+    answer = server.ask(session=["a"], k=3, titles=True, explain=True)
+    assert all(answer["titles"][item] == f"Product {item.upper()}" for item in answer["items"])
+    assert answer["reasons"] == recommender.reasons(["a"], answer["items"])
+    assert server.get("/items", params={"text": " product b\t"}).json() == ["b"]
+    found = server.get("/items", params={"text": "product b", "titles": True}).json()
+    assert found == [{"item": "b", "title": "Product B"}]
+
+
+MANY_KEYS = json.dumps(dict.fromkeys(range(100_000), 0))
 
 
 @pytest.mark.parametrize(
@@ -75,18 +87,28 @@ def test_questions_asked_at_once_each_get_the_list_that_python_gives(server):
     [
         ("{}", 422, "session"),
         ("{", 422, "JSON"),
+        ("[]", 422, "dictionary"),
         ('{"session": "a"}', 422, "list"),
         ('{"session": [NaN]}', 422, "string"),
         ('{"session": [true]}', 422, "string"),
+        ('{"session": ["\\ud800"]}', 422, "JSON"),
+        ('{"session": [{"item": "a", "time": "noon"}]}', 422, "noon"),
+        ('{"session": [], "session_id": "s"}', 422, "exactly one"),
+        ('{"sessions": [[]], "histories": []}', 422, "same length"),
         ('{"session": [], "k": 1001}', 422, "1000"),
         ('{"session": [], "blok": ["a"]}', 422, "blok"),
+        ('{"session": [], "where": {"colour": "red"}}', 422, "colour"),
         pytest.param(f'{{"session": {[1] * 1001}}}', 422, "1000", id="long session"),
+        pytest.param(f'{{"sessions": {[[]] * 101}}}', 422, "100", id="many sessions"),
         pytest.param(f'{{"session": [], "allow": {[1] * 100_001}}}', 422, "100000", id="long list"),
+        pytest.param(MANY_KEYS, 422, "Extra", id="many keys"),
+        pytest.param(f'{{"{"k" * 10**6}": 1}}', 422, "Extra", id="long key"),
+        pytest.param("[" * 10**5, 422, "JSON", id="deep"),
         pytest.param(" " * 2_000_001, 413, "Large", id="large body"),
     ],
 )
 def test_a_bad_request_is_refused_briefly_with_its_cause(server, body, status, cause):
-    headers = {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json", "Connection": "keep-alive"}
     for content in (body, iter([body.encode()])):  # with its length, and in chunks
         response = server.post("/recommend", content=content, headers=headers)
         assert (response.status_code, len(response.text) < 1000) == (status, True)
@@ -94,85 +116,26 @@ def test_a_bad_request_is_refused_briefly_with_its_cause(server, body, status, c
 
 
 def test_it_has_a_health_check_docs_and_metrics(server):
-    assert server.get("/health").json()["status"] == "ok"
+    assert server.get("/health", headers={"Host": "proxy.example"}).json()["status"] == "ok"
     assert "/recommend" in server.get("/openapi.json").json()["paths"]
     assert "https://" not in server.get("/docs").text
-    before = measured(server)
-    server.post("/recommend", json={"session": ["?", "??"]})
-    after = measured(server)
+    cors = server.get("/health", headers={"Origin": "https://shop.example"}).headers
+    assert "access-control-allow-origin" not in cors
+    before = server.metrics()
+    server.ask(session=["?", "??"])
+    after = server.metrics()
     names = "mtaw_unknown_items_total", "mtaw_fallbacks_total", "mtaw_recommend_seconds_count"
     assert [after[name,] - before[name,] for name in names] == [2, 1, 1]
 
 
-def test_it_switches_models_under_load_and_keeps_the_old_one_if_the_new_is_bad(
-    finished_project, tmp_path
-):
-    link, bad = tmp_path / "current", shutil.copytree(STORED_FOLDER, tmp_path / "bad")
-    (bad / "model.safetensors").write_bytes(b"cut short")
-    link.symlink_to(STORED_FOLDER)
-    done, answers = threading.Event(), []
+def test_a_changed_product_table_takes_effect_and_a_bad_one_does_not(server, recommender, products):
+    def listed():
+        return set(server.ask(session=["a"], allow=["b", "c"])["items"])
 
-    def point_at(folder):
-        (tmp_path / "next").symlink_to(folder)
-        os.replace(tmp_path / "next", link)  # noqa: PTH105
-
-    def keep_asking():
-        while not done.is_set() or not answers or answers[-1] == ["SKU-0001"]:
-            response = client.post("/recommend", json={"session": ["a", "SKU-0001"]})
-            answers.append(response.raise_for_status().json()["unknown_items"])
-
-    with serving(link) as client, ThreadPoolExecutor() as pool:
-        first, asking = client.get("/health").json()["id"], pool.submit(keep_asking)
-        point_at(bad)
-        refusal, health = client.post("/reload"), client.get("/health").json()
-        point_at(finished_project.model_folder())  # with no call to /reload
-        for _ in range(600):
-            if client.get("/health").json()["id"] != first:
-                break
-            time.sleep(0.1)
-        else:
-            answers.append(None)
-        done.set()
-        asking.result(timeout=60)
-        assert measured(client)["mtaw_reloads_total", "loaded"] == 1
-    assert (refusal.status_code, health["id"]) == (409, first)
-    assert "model.safetensors does not match" in health["reload_error"]
-    assert (answers[0], answers[-1]) == (["SKU-0001"], ["a"])
-
-
-def test_it_does_not_start_on_a_bad_folder(tmp_path):
-    result = subprocess.run([*SERVE, tmp_path], capture_output=True, text=True)
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "no manifest.json" in result.stderr
-
-
-def test_a_person_builds_a_session_in_a_browser(server):
-    recommender, requested, problems = Recommender.load(STORED_FOLDER), [], []
-
-    def shows(session, **options):
-        expect(page.locator("#session .item")).to_have_text(session)
-        (pairs,) = recommender.recommend([session], **options)
-        expect(page.locator("#recommended .item")).to_have_text(list(dict(pairs)))
-        return pairs[0][0]
-
-    with browser_page() as page:
-        page.on("request", lambda request: requested.append(request.url))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.goto(str(server.base_url))
-        shows([])
-        page.get_by_label("Search by id").fill("<IMG")
-        expect(page.locator("#items .item")).to_have_text([MARKUP])
-        page.locator("#items button").click()
-        best = shows([MARKUP])
-        page.locator("#recommended button").first.click()
-        shows([MARKUP, best])
-        shares = [f"{share:.0%}" for share in recommender.attention([MARKUP, best])]
-        expect(page.locator("#session .figure")).to_have_text(shares)
-        page.get_by_label("Leave out items already seen").check()
-        shows([MARKUP, best], exclude_seen=True)
-        page.locator("#session button").first.click()
-        shows([best], exclude_seen=True)
-        assert page.locator("img").count() == 0
-    assert problems == []
-    assert all(url.startswith(str(server.base_url)) for url in requested)
+    assert listed() == {"b", "c"}
+    products.write_text("")
+    eventually(lambda: server.health()["catalogue_error"])
+    assert listed() == {"b", "c"}
+    products.write_text(PRODUCTS.replace("shoes,2,true", "shoes,2,false"))
+    eventually(lambda: not server.health()["catalogue_error"])
+    assert listed() == {"c"}

@@ -57,7 +57,7 @@ def test_a_folder_is_served_without_torch_where_nothing_is_writable(finished_pro
 def refuse(*_, **__): raise PermissionError
 tempfile.TemporaryFile = refuse  # how Numba tests a folder; root could write to any real one
 sys.modules.update(dict.fromkeys(["torch", "onnx", "kedro", "duckdb", "pandas"]))
-import mtaw, mtaw.serving.api
+import mtaw, mtaw.server.api
 from mtaw.reranking.candidates import _fill
 assert _fill.stats.cache_path is None
 served = mtaw.Recommender.load(sys.argv[1])

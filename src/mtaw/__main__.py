@@ -1,6 +1,5 @@
 """The `mtaw` command, which needs no checkout. Each part imports only what it uses."""
 
-import logging
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -17,6 +16,8 @@ from mtaw.errors import UserError
 from mtaw.project.listing import list_models
 from mtaw.project.registry import FOLDER, MODELS_LAYER, ModelRegistry
 from mtaw.project.versions import NAME_PATTERN
+from mtaw.server.config import DEFAULT_EVENTS, ServerConfig
+from mtaw.serving.config import HISTORY_DAYS
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,24 +44,36 @@ def run(arguments: tuple[str, ...]) -> None:
 
 @main.command()
 @click.argument("folder", type=click.Path(path_type=Path))
+@click.option(
+    "--catalogue", type=click.Path(path_type=Path), help="A product table, which may change."
+)
+@click.option(
+    "--events",
+    envvar="MTAW_EVENTS",
+    show_envvar=True,
+    help=f"The event log: a SQLite file or a redis:// URL. By default, ./{DEFAULT_EVENTS}.",
+)
+@click.option(
+    "--keep-days",
+    default=HISTORY_DAYS,
+    show_default=True,
+    type=click.IntRange(1, 36_500),
+    help="How long the log keeps an event.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
-def serve(folder: Path, host: str, port: int) -> None:
-    """Answer HTTP requests with the model in FOLDER, and with any that replaces it."""
-    import gc
+@click.option("--workers", default=1, show_default=True, type=click.IntRange(1, 256))
+@click.option("--behind-proxy", is_flag=True, help="A proxy checks who may reach this server.")
+@click.option("--origin", "origins", multiple=True, help="A site whose pages may call it (CORS).")
+def serve(**options: Any) -> None:
+    """Answer HTTP requests with the model in FOLDER, and with any that replaces it.
 
-    import uvicorn
+    If MTAW_API_KEY is set, requests need that key.
+    """
+    from mtaw.server import run
 
-    from mtaw.serving.api import create_app
-
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("mtaw").setLevel(logging.INFO)
-    # A baseline is served by torch, whose second thread would spin on a core that others need.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     with _plain_errors():
-        app = create_app(folder)
-    gc.freeze()  # a full collection over the libraries' many objects would stall every request
-    uvicorn.run(app, host=host, port=port, access_log=False, proxy_headers=False)
+        run.serve(ServerConfig(**options, api_key=os.environ.get("MTAW_API_KEY", "").strip()))
 
 
 @main.command()
