@@ -16,7 +16,7 @@ services:
     stop_grace_period: 30s
 
   valkey:
-    image: valkey/valkey:8
+    image: valkey/valkey:9
     command:
       - valkey-server
       - --requirepass
