@@ -74,9 +74,9 @@ def test_titles_and_reasons(server, recommender):
     answer = server.ask(session=["a"], k=3, titles=True, explain=True)
     assert all(answer["titles"][item] == f"Product {item.upper()}" for item in answer["items"])
     assert answer["reasons"] == recommender.reasons(["a"], answer["items"])
-    assert server.get("/items", params={"text": " product b\t"}).json() == ["b"]
-    found = server.get("/items", params={"text": "product b", "titles": True}).json()
-    assert found == [{"item": "b", "title": "Product B"}]
+    assert server.get("/items", params={"text": " product j\t"}).json() == ["j"]
+    found = server.get("/items", params={"text": "product j", "titles": True}).json()
+    assert found == [{"item": "j", "title": "Product J"}]
 
 
 MANY_KEYS = json.dumps(dict.fromkeys(range(100_000), 0))

@@ -12,7 +12,7 @@ KEY, MARKUP = "a-long-key", "<img src=x onerror=alert(1)>"
 PRODUCTS = f"item_id,title,category\n{MARKUP},,hats\n" + "".join(
     f"{item},<b>Product {item}</b>,shoes\n" for item in "abcdefghijklmnopqrstuvwxyz"
 )
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,7 @@ def test_a_search_does_not_clear_the_lists_error(page, server):
     page.route("**/recommend", lambda route: route.fulfill(status=503, json={"detail": "Busy."}))
     add(page, "a")
     expect(page.get_by_role("alert")).to_contain_text("Busy.")
-    page.get_by_label("Search by id").fill("product b")
+    page.get_by_label("Search by id").fill("product z")
     expect(page.locator("#items li")).to_have_count(1)
     assert page.get_by_role("alert").is_visible()
     page.unroute("**/recommend")

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from mtaw.server import monitoring
 from mtaw.server.follower import Follower
 from mtaw.server.schemas import Query, RecommendQuery, RerankQuery, SearchQuery, SimilarQuery
-from mtaw.serving.config import MAX_SESSION_CLICKS
 from mtaw.serving.recommender import Recommendations, Recommender
 
 SEARCH_RESULTS = 30
@@ -75,7 +74,7 @@ def _visit(recommender: Recommender, session_id: Any, session: Any, history: Any
         return Visit(None, session, history or [])
     session_id = str(session_id)
     history = recommender.history(session_id) if history is None else history
-    return Visit(session_id, recommender.session(session_id)[-MAX_SESSION_CLICKS:], history)
+    return Visit(session_id, recommender.session(session_id), history)
 
 
 def _recommended(
@@ -112,10 +111,7 @@ def _item_list(recommender: Recommender, query: Query, pairs: Recommendations) -
 
 
 def _search(recommender: Recommender, query: SearchQuery) -> list[Any]:
-    # An id may hold spaces at its ends, but those that come with a pasted one are more common.
-    texts = dict.fromkeys([query.text, query.text.strip()])
-    found = (item for text in texts for item in recommender.search(text, SEARCH_RESULTS))
-    items = list(dict.fromkeys(found))[:SEARCH_RESULTS]
+    items = recommender.search(query.text, SEARCH_RESULTS)
     if not query.titles:
         return items
     titles = recommender.titles(items)

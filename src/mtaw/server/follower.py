@@ -6,12 +6,13 @@ from threading import Lock
 
 from mtaw.event_log.base import EventLog, LogUnavailable, Position, Row, pseudonym
 from mtaw.server.hit_rate import HitRate
+from mtaw.serving.config import MAX_OBSERVED_EVENTS
 from mtaw.serving.events import Event
 from mtaw.serving.recommender import Recommender
 
 logger = logging.getLogger(__name__)
 
-REPLAYED_EVENTS = 1_000_000  # a recommender keeps no more than these
+REPLAYED_EVENTS = MAX_OBSERVED_EVENTS * 3 // 4  # a full recommender would drop half at once
 
 
 class Follower:

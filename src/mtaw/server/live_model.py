@@ -75,7 +75,14 @@ class LiveModel:
                 self.reload()
 
     def _load(self) -> Follower:
-        return Follower(Recommender.load(self._folder, catalogue=self._catalogue), self._log)
+        try:
+            recommender = Recommender.load(self._folder, self._catalogue)
+        except ModuleNotFoundError as error:
+            raise UserError(
+                f"{self._folder} needs {error.name}, which this install lacks. If it is a folder of "
+                "format 1, run `mtaw convert` on it once. That and a baseline need the full install."
+            ) from None
+        return Follower(recommender, self._log)
 
     def _set_catalogue(self, path: Path) -> None:
         self._catalogue_files.mark_as_tried()

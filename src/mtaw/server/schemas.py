@@ -115,7 +115,7 @@ class SimilarQuery(ListQuery):
 class RerankQuery(SessionQuery):
     model_config = _example(session=["sku-1"], items=["sku-4", "sku-7"])
 
-    items: ItemIds
+    items: list[str | StrictInt] = Field(max_length=MAX_K, fail_fast=True)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
