@@ -1,5 +1,7 @@
 """The server's page, in a browser."""
 
+from string import ascii_lowercase
+
 import pytest
 from playwright.sync_api import expect
 
@@ -10,7 +12,7 @@ from tests.test_http_events import point
 
 KEY, MARKUP = "a-long-key", "<img src=x onerror=alert(1)>"
 PRODUCTS = f"item_id,title,category\n{MARKUP},,hats\n" + "".join(
-    f"{item},<b>Product {item}</b>,shoes\n" for item in "abcdefghijklmnopqrstuvwxyz"
+    f"{item},<b>Product {item}</b>,shoes\n" for item in [*ascii_lowercase, "SKU-0001"]
 )
 expect.set_options(timeout=15_000)
 

@@ -79,8 +79,8 @@ class LiveModel:
             recommender = Recommender.load(self._folder, self._catalogue)
         except ModuleNotFoundError as error:
             raise UserError(
-                f"{self._folder} needs {error.name}, which this install lacks. If it is a folder of "
-                "format 1, run `mtaw convert` on it once. That and a baseline need the full install."
+                f"{self._folder} needs {error.name}, which only the full install has. "
+                "If it is a folder of format 1, run `mtaw convert` on it there, once."
             ) from None
         return Follower(recommender, self._log)
 
