@@ -103,7 +103,8 @@ MANY_KEYS = json.dumps(dict.fromkeys(range(100_000), 0))
         pytest.param(f'{{"session": [], "allow": {[1] * 100_001}}}', 422, "100000", id="long list"),
         pytest.param(MANY_KEYS, 422, "Extra", id="many keys"),
         pytest.param(f'{{"{"k" * 10**6}": 1}}', 422, "Extra", id="long key"),
-        pytest.param("[" * 10**5, 422, "JSON", id="deep"),
+        pytest.param("[" * 10**4, 422, "JSON", id="deep"),
+        pytest.param(str([[]] * 25_000), 422, "25,000", id="many lists"),
         pytest.param(" " * 2_000_001, 413, "Large", id="large body"),
     ],
 )

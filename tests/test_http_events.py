@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -10,6 +11,7 @@ import pytest
 
 from mtaw import Recommender
 from mtaw.event_log import open_log
+from mtaw.serving.events import as_observed
 from tests.helpers import START, STORED_FOLDER
 from tests.servers import eventually, serving
 from tests.test_event_log import events_in
@@ -77,9 +79,11 @@ def test_a_failed_store_is_reported_and_lists_go_on(store, finished_project, tmp
         assert server.post("/reload").status_code == 409  # the new model would lack the events
         assert store.PASSWORD not in refusal.text + str(server.health()) + server.log()
 
+        time.sleep(0.5)  # an outage lasts for several of a worker's polls
         store.start()
+        eventually(lambda: server.health()["status"] == "ok")
         server.ask("/events", events=clicks("s", ["n2"], 2))
-        assert (seen(server, "s"), server.health()["status"]) == (["n1", "n2"], "ok")
+        assert seen(server, "s") == ["n1", "n2"]
         eventually(lambda: server.health()["id"] != first)
         assert seen(server, "s") == ["n1", "n2"]
 
@@ -120,6 +124,16 @@ def test_all_workers_switch_models_under_load_and_lose_no_request_or_event(
 
         server.process.kill()  # workers that stayed would keep the port
         eventually(lambda: server.log().count("Finished server process") == 2)
+
+
+def test_events_expire(finished_project, tmp_path, monkeypatch):
+    log, now = open_log(path := str(tmp_path / "events.db")), time.time_ns()
+    for days in (3, 1):
+        with monkeypatch.context() as past:
+            past.setattr(time, "time_ns", lambda days=days: now - days * 86_400 * 10**9)
+            log.append(as_observed(clicks("s", [f"{days} days old"])))
+    with serving(finished_project.model_folder(), "--events", path, "--keep-days", "2"):
+        eventually(lambda: [event.item for event in events_in(log)] == ["1 days old"])
 
 
 @pytest.fixture(scope="module")

@@ -16,27 +16,30 @@ from mtaw.server.batcher import Batcher, Overloaded
 
 MAX_BODY_BYTES = 2_000_000
 LARGE_BODY_BYTES = 20_000
+REST_FACTOR = 4
 CLIENT_CLOSED_REQUEST = 499  # nginx's status for it; only the metrics see it
+
+Parse = Callable[[bytes], Any]
 
 
 class Parser:
-    """Parsing holds the GIL, so large bodies take turns and get half of the time at most."""
+    """Parsing holds the GIL, so large bodies take turns and get only a share of the time."""
 
     def __init__(self) -> None:
-        self._large = Batcher(_parse_and_rest, most_waiting=32)
+        self._large, self._resting_until = Batcher(self._parse_large, most_waiting=32), 0.0
 
-    async def parse(self, parse: Callable[[bytes], Any], content: bytes) -> Any:
+    async def parse(self, parse: Parse, content: bytes) -> Any:
         if len(content) < LARGE_BODY_BYTES:
             return parse(content)
         return await self._large.submit((parse, content), id(content))
 
-
-def _parse_and_rest(jobs: list[tuple[Callable[[bytes], Any], bytes]]) -> list[Any]:
-    start = time.thread_time()
-    try:
-        return [parse(content) for parse, content in jobs]
-    finally:
-        time.sleep(time.thread_time() - start)
+    def _parse_large(self, jobs: list[tuple[Parse, bytes]]) -> list[Any]:
+        time.sleep(max(0, self._resting_until - time.monotonic()))
+        start = time.thread_time()
+        try:
+            return [parse(content) for parse, content in jobs]
+        finally:
+            self._resting_until = time.monotonic() + REST_FACTOR * (time.thread_time() - start)
 
 
 def json_response(

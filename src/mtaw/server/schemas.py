@@ -14,6 +14,7 @@ MAX_LISTED_ITEMS = 100_000
 MAX_SESSIONS = 100
 MAX_EVENTS = 10_000
 MAX_ATTRIBUTES = 100
+MAX_CONTAINERS = 25_000
 MANY_ITEMS, MANY_SESSIONS = 200, 4
 
 Id = Annotated[str, Field(max_length=MAX_ID_CHARACTERS)] | StrictInt
@@ -34,6 +35,8 @@ class Body(BaseModel):
 
     @classmethod
     def parse(cls, content: bytes) -> Self:
+        if content.count(b"[") + content.count(b"{") > MAX_CONTAINERS:  # they are slow to build
+            raise UserError(f"A JSON body may have {MAX_CONTAINERS:,} lists and objects.")
         try:
             body = from_json(content)
         except ValueError as error:

@@ -61,7 +61,7 @@ class Worker:
     @asynccontextmanager
     async def running(self, _: object) -> AsyncIterator[None]:
         chores = [
-            asyncio.create_task(_every(0.1, lambda: self.model.follower.poll())),
+            asyncio.create_task(_every(0.1, self._poll)),
             asyncio.create_task(_every(1, self.model.look_for_changes)),
             asyncio.create_task(_every(3600, self._trim)),
             asyncio.create_task(_every(1, _stop_if_orphaned)),
@@ -86,6 +86,11 @@ class Worker:
             monitoring.EVENTS.inc(len(events))
             self.model.follower.poll()  # so that senders cannot outrun the recommender
         return [None] * len(batches)
+
+    def _poll(self) -> None:
+        (follower := self.model.follower).poll()
+        if follower.error:  # unlike a failed write, this clears by itself when the store is back
+            self._write_error = None
 
     def _erase(self, visitors: list[str]) -> list[int]:
         return [self._log.erase(visitor) for visitor in visitors]
