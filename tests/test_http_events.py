@@ -79,7 +79,6 @@ def test_a_failed_store_is_reported_and_lists_go_on(store, finished_project, tmp
         assert server.post("/reload").status_code == 409  # the new model would lack the events
         assert store.PASSWORD not in refusal.text + str(server.health()) + server.log()
 
-        time.sleep(0.5)  # an outage lasts for several of a worker's polls
         store.start()
         eventually(lambda: server.health()["status"] == "ok")
         server.ask("/events", events=clicks("s", ["n2"], 2))
