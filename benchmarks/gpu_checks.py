@@ -17,7 +17,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mtaw.data.examples import Examples
 from mtaw.evaluation import protocol, second_stage
-from mtaw.evaluation.ranking import recommend
+from mtaw.evaluation.ranking import evaluate, recommend
+from mtaw.inference.filters import Filter
 from mtaw.inference.stages import scorer_of
 from mtaw.models.base import Model, SoftmaxModel
 from mtaw.models.registry import MODELS, build_model, model_class
@@ -69,7 +70,7 @@ def gradients_agree_with_the_cpu(name: str, softmax: str, device: str, folder: P
 
 def _assert_it_scores_as_on_the_cpu(model: Model, device: str) -> None:
     assert model.device.type == choose_device(device).type
-    options: dict[str, Any] = {"allowed": np.arange(ITEMS) > 2, "new_only": True}
+    options: dict[str, Any] = {"allowed": Filter(np.arange(ITEMS) > 2, ITEMS), "new_only": True}
     on_device = scorer_of(model).lists(EXAMPLES, 10, **options)
     on_cpu = scorer_of(model.cpu()).lists(EXAMPLES, 10, **options)
     assert_close(on_device.scores, on_cpu.scores, atol=1e-2, rtol=0)
@@ -88,9 +89,9 @@ def it_is_selected_refitted_and_scored(name: str, device: str, folder: Path) -> 
 def the_ranker_is_fitted_and_scored(device: str, folder: Path) -> None:
     recipe = _recipe("mtaw_plus", "sampled", device)
     network, _ = protocol.train_from_scratch(recipe, ITEMS, EXAMPLES, folder / "checkpoint")
-    model, scores, _ = second_stage.add_ranker(network, {"NDCG@20": 0}, EXAMPLES, EXAMPLES, seed=0)
-    assert model is not network
-    assert scores["MRR@20"] > 95
+    model = second_stage.with_ranker(network, EXAMPLES, EXAMPLES)
+    assert second_stage.add_ranker(network, {"NDCG@20": 0}, EXAMPLES, EXAMPLES, seed=0).note
+    assert evaluate(model, EXAMPLES)["MRR@20"] > 95
     _assert_it_scores_as_on_the_cpu(model.with_first_stage(network, EXAMPLES), device)
 
 

@@ -48,7 +48,7 @@ def main() -> None:
     del trainer
     if arguments.plus:
         validation = generate(arguments.items, RANKED_EXAMPLES, seed=2)
-        model = second_stage.add_ranker(model, {"NDCG@20": 0}, examples, validation, seed=0).model
+        model = second_stage.with_ranker(model, examples, validation)
     start = time.perf_counter()
     metrics = evaluate(model, generate(arguments.items, RANKED_EXAMPLES, seed=1))
     print(f"ranking {RANKED_EXAMPLES:,} new examples: {time.perf_counter() - start:.1f} s")

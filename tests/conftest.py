@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from mtaw import Recommender
 from tests.helpers import CHECKOUT, Project
 from tests.servers import Store
 
@@ -63,3 +64,9 @@ def event_log(request, tmp_path):
     if request.param == "redis":
         return request.getfixturevalue("store").url
     return str(tmp_path / "events.db")
+
+
+@pytest.fixture
+def recommender(finished_project):
+    """Of the simulated shop, with its product table. Each test may change its own."""
+    return Recommender.load(finished_project.model_folder())

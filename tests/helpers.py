@@ -309,3 +309,7 @@ def gradients_of(trainer, step=0):
     loss = trainer.take_gradients(*list(trainer.steps(1))[step])
     gradients = [weight.grad.to_dense() for weight in trainer.model.parameters()]
     return trainer.world.all_reduce(loss).item(), gradients
+
+
+def items_of(pairs):
+    return [item for item, _ in pairs]

@@ -4,25 +4,29 @@ from dataclasses import replace
 from math import exp, log, log1p, sqrt
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
 from mtaw.artifacts.trained_model import TrainedModel
+from mtaw.data.catalogue import Catalogue
+from mtaw.data.events import END_OF_TIME, Events
 from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.errors import UserError
 from mtaw.inference.export import export_stages
 from mtaw.inference.runtime import exported_scorer
 from mtaw.inference.stages import scorer_of
-from mtaw.models.layers.items import ItemEncoder
 from mtaw.models.mtaw import MTAW
 from mtaw.models.prefixes import Prefixes
 from mtaw.models.registry import build_model
-from mtaw.reranking.candidates import shortlist
-from mtaw.reranking.event_index import EventIndex
-from mtaw.reranking.features import HOST_FEATURES, HostFeatures
+from mtaw.reranking.candidates import Query, Sources, shortlist
+from mtaw.reranking.features import GROUPS, HostFeatures
 from mtaw.reranking.features.network import NETWORK_FEATURES, network_features
 from mtaw.reranking.features.past_sessions import UNIT
-from mtaw.reranking.signals import LATEST_CLICKS
+from mtaw.reranking.features.trends import WINDOWS
+from mtaw.reranking.observing import GrowingIndex
+from mtaw.reranking.signals import LATEST_CLICKS, TREND_FADING
 from mtaw.reranking.two_stage import TwoStage
 from mtaw.training.trainer import Trainer
 from tests.helpers import random_sessions, recipe_for, scores_of
@@ -30,13 +34,25 @@ from tests.helpers import random_sessions, recipe_for, scores_of
 A, B, C, D, ITEMS = 10, 11, 12, 13, 20
 
 
-def described(past, prefix, size=10, retrieved=range(ITEMS)):
+def described(past, prefix, size=10, observed=(), products=None, history=(), types=None, **sources):
     """Each candidate's features by name, in the candidates' order."""
-    index = EventIndex.of(np.concatenate(past), np.cumsum([0, *map(len, past)]), ITEMS)
-    query = np.array([prefix]), np.array([len(prefix)]), np.array([retrieved])
-    found = shortlist(index, *query, np.zeros(ITEMS, np.float32), np.array([[-1]]), size)
-    rows = zip(found.candidates[0], HostFeatures(index)(found)[0], strict=True)
-    return {item: dict(zip(HOST_FEATURES, row, strict=True)) for item, row in rows}
+    index = GrowingIndex(as_events(past), ITEMS)
+    learnt = index.index
+    index.add(as_events(observed, start=10**12))
+    parts = prefix, len(prefix), types or [0] * len(prefix), history, END_OF_TIME, [-1]
+    query = Query(*(np.array([part], np.int64) for part in parts))
+    sources = Sources(int(0.3 * size), **sources)
+    found = shortlist(index.index, query, np.arange(ITEMS)[None], np.ones(1, bool), sources, size)
+    names = [name for group in GROUPS for name in group.names_with(products)]
+    features = HostFeatures(learnt, products, names)(index.index, found)[0]
+    rows = zip(found.candidates[0], features, strict=True)
+    return {item: dict(zip(names, row, strict=True)) for item, row in rows}
+
+
+def as_events(sessions, start=0):
+    items = np.array([item for session in sessions for item in session], np.int64)
+    numbers = np.repeat(np.arange(len(sessions)), [len(session) for session in sessions])
+    return Events(items, numbers, start + np.arange(len(items)))
 
 
 # The past has the sessions ABC and DB, and the prefix is AB. So A has 1 past click and B has 2,
@@ -98,9 +114,65 @@ OF_NETWORK = {
 }
 
 
+# Of the candidate C, for the prefix CA, once the session DC is learnt and AC, AD and C are observed.
+# The visitor's history is D, C and A, the latest first.
+FADED = [(1 - TREND_FADING) * TREND_FADING**back for back in range(7)]
+LIVE_SIGNALS = {
+    "trending": FADED[0] + FADED[3] + FADED[5],
+    "trending_moves": FADED[3] + FADED[5],
+    "observed_next": 1 / 12,
+    "recent_next": 1 / 12,
+    "observed_near": 1 / 4,
+    "near_history": 1 / 4 + 0.64 / 4,
+}
+OF_LIVE = {
+    **{f"clicks_in_latest_{window}": 3 for window in WINDOWS},
+    "observed_clicks": 2,
+    "learnt_clicks": 1,
+    "move_share": 2.6 / 4,
+    "exit_share": 3.3 / 4,
+    "current_item_observed_clicks": 2,
+    "current_item_learnt_clicks": 0,
+    "liveness": 5 / 500,
+    "history_clicks": 1,
+    "history_recency": 1 / 2,
+    "history_clicks_near_current": 1,
+    "history_length": 3,
+    "share_of_prefix_in_history": 1,
+}
+OF_TYPES = {"in_cart": 1, "ordered": 0, "current_is_cart": 0, "current_is_order": 1}
+
+
 def test_every_feature_has_a_test_of_its_value():
-    tested = [*SIGNALS, *(f"{name}_share" for name in SIGNALS), *OF_PREFIX, *OF_ITEMS, *OF_NETWORK]
-    assert sorted(tested) == sorted([*HOST_FEATURES, *NETWORK_FEATURES])
+    signals = [f"{name}{kind}" for name in SIGNALS | LIVE_SIGNALS for kind in ("", "_share")]
+    tested = [*signals, *OF_PREFIX, *OF_ITEMS, *OF_LIVE, *OF_TYPES, *OF_NETWORK]
+    assert sorted(tested) == sorted([*described([[A, B]], [A])[B], *NETWORK_FEATURES])
+
+
+def test_the_features_of_live_events_of_the_history_and_of_event_types():
+    options = {"history": [D, C, A], "types": [1, 2], "trending": 1}
+    features = described([[D, C]], [C, A], ITEMS, [[A, C], [A, D], [C]], **options)[C]
+    expected = {name: log1p(value / UNIT) for name, value in LIVE_SIGNALS.items()}
+    expected |= {name: log1p(value) for name, value in OF_LIVE.items()} | OF_TYPES
+    assert {name: features[name] for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_features_of_attributes():
+    table = {"item": ["a", "b", "c", "d"], "brand": ["x", "y", "Y", None], "price": [1, 2, 4, None]}
+    catalogue = Catalogue(pa.table(table), {"brand": "category", "price": "number"})
+    products = Products.of([*"0123456789abcd"], catalogue)
+    features = described([[A, B]], [B, A], ITEMS, products=products, history=[B])
+    one, two, four = np.arcsinh([1, 2, 4])
+    expected = {
+        "brand_like_current": 0,
+        "brand_like_previous": 1,
+        "brand_like_session": sqrt(0.85 / 1.85),
+        "brand_like_history": 1,
+        "price_above_current": np.tanh(four - one),
+        "price_from_session": np.tanh(four - (one + two) / 2),
+    }
+    assert {name: features[C][name] for name in expected} == pytest.approx(expected, rel=1e-5)
+    assert not any(features[item][name] for name in expected for item in (D, ITEMS - 1))
 
 
 @pytest.mark.parametrize("name", SIGNALS)
@@ -145,16 +217,19 @@ def test_a_saved_model_gets_the_features_that_it_names_whatever_others_there_are
     """Its scores equal those of a ranker with all the features, which ignores the others."""
     torch.manual_seed(0)
     sessions, network = random_sessions(0, 30, ITEMS), build_model({"name": "mtaw_plus"}, ITEMS)
-    few = TwoStage(network, ["cosine_with_latest", "log_probability"], ["recency", "two_hops"])
-    every, names = TwoStage(network), [*NETWORK_FEATURES, *HOST_FEATURES]
-    columns = [names.index(name) for name in (*few.network_features, *few.host_features)]
+    every = TwoStage.suited_to(network, Examples.from_sessions(sessions))
+    of_network, of_host = ["cosine_with_latest", "log_probability"], ["recency", "two_hops"]
+    chosen = {"network_features": of_network, "host_features": of_host}
+    few, names = TwoStage(network, **every.layout | chosen), every.layout["host_features"]
+    names = [*NETWORK_FEATURES, *names]
+    columns = [names.index(name) for name in of_network + of_host]
     with torch.no_grad():
         few.ranker.correction.normal_()
         weights = few.ranker.state_dict()
         wide = torch.zeros(64, len(names)).index_copy(
             1, torch.tensor(columns), weights["hidden.0.weight"]
         )
-    unscaled = {"mean": every.ranker.mean, "spread": every.ranker.spread}
+    unscaled = dict(every.ranker.named_buffers())
     every.ranker.load_state_dict(weights | unscaled | {"hidden.0.weight": wide})
     for model in (few, every):
         model.fit(examples := Examples.from_sessions(sessions))
@@ -166,21 +241,12 @@ def test_a_saved_model_gets_the_features_that_it_names_whatever_others_there_are
 
 
 def test_a_feature_from_a_newer_release_is_named():
-    model = TwoStage(build_model({"name": "mtaw_plus"}, ITEMS), host_features=["price"])
+    model = TwoStage(
+        build_model({"name": "mtaw_plus"}, ITEMS), [], ["price"], 20, {"neighbours": 6}
+    )
     model.fit(Examples.from_sessions([[A, B]]))
     with pytest.raises(UserError, match=r"newer mtaw.*price"):
         scorer_of(model)
-
-
-def test_an_items_vector_is_the_sum_of_its_id_and_its_features():
-    encoder = ItemEncoder(3, 4)
-    encoder.add_feature("tags", torch.tensor([[0, 1], [1, -1], [-1, -1]]))
-    encoder.add_feature("price", torch.tensor([[0.0], [0.0], [2.0]]))
-    assert torch.equal(encoder(), encoder.ids.weight)
-    tags, (price,) = (block.weight.detach().normal_() for block in encoder.features.values())
-    expected = encoder.ids.weight + torch.stack([tags[0] + tags[1], tags[1], 2 * price])
-    torch.testing.assert_close(encoder(), expected)
-    torch.testing.assert_close(encoder(torch.tensor([[2, 0]])), expected[None, [2, 0]])
 
 
 def test_a_model_that_names_an_event_column_learns_from_it_and_is_served_with_it(tmp_path):

@@ -8,9 +8,12 @@ import torch
 
 from mtaw.artifacts.folder import ModelFolder, NewFolder
 from mtaw.artifacts.trained_model import TrainedModel
+from mtaw.data.catalogue import Catalogue
 from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.evaluation import protocol, second_stage
 from mtaw.evaluation.ranking import recommend, top_items
+from mtaw.inference.filters import Filter
 from mtaw.inference.stages import scorer_of
 from mtaw.models.base import SoftmaxModel
 from mtaw.models.registry import BASELINES, MODELS, build_model
@@ -59,7 +62,7 @@ def model(request, tmp_path_factory):
     if not with_ranker:
         return model
     validation = Examples.from_sessions([*TRIPLES * 9, *random_sessions(3, 30, 60)])
-    whole = second_stage.add_ranker(model, {"NDCG@20": 0}, TRAINING, validation, seed=0).model
+    whole = second_stage.with_ranker(model, TRAINING, validation)
     assert whole.first_stage() is model
     return whole
 
@@ -88,10 +91,10 @@ def test_it_survives_saving_and_loading(model, tmp_path):
 @pytest.mark.parametrize("k", [1, 20, ITEMS])
 def test_4_its_folder_serves_the_scores_that_it_is_evaluated_by(model, k, tmp_path):
     ids, path = list(map(str, range(ITEMS))), tmp_path / "folder"
-    NewFolder(model, ids, np.ones(ITEMS), {}, None).save(path)
-    served = ModelFolder.open(path).load_scorer()
+    NewFolder(model, ids, np.ones(ITEMS), {}, None, Catalogue()).save(path)
+    served = ModelFolder.open(path).load_scorer(Products.of(ids, Catalogue()))
     examples = Examples.from_open_sessions([*QUESTIONS * 2, [], [ITEMS, 1]], are_moves=True)
-    for allowed, new_only in [(None, False), (np.arange(ITEMS) % 3 > 0, True)]:
+    for allowed, new_only in [(None, False), (Filter(np.arange(ITEMS) % 3 > 0, ITEMS), True)]:
         ours, theirs = (
             s.lists(examples, k, allowed, new_only=new_only) for s in (scorer_of(model), served)
         )
@@ -111,7 +114,7 @@ def test_it_is_updated_on_new_sessions_with_new_items(model, tmp_path):
 
 def test_2_every_item_and_nothing_else_is_ranked_in_float32(model):
     ranked = top_items(model, Examples.from_sessions(QUESTIONS), k=ITEMS + 5)
-    assert (np.sort(ranked) == np.arange(ITEMS)).all()
+    assert (np.sort(ranked) == np.r_[[-1] * 5, :ITEMS]).all()
     assert scores_of(model, QUESTIONS).dtype == torch.float32
 
 
@@ -127,7 +130,7 @@ def test_2_each_example_counts_exactly_once(model):
 def test_a_filter_leaves_as_many_items_as_it_can(model, allowed_count, k):
     allowed = np.random.default_rng(0).permutation(ITEMS) < allowed_count
     examples = Examples.from_sessions(QUESTIONS)
-    items, scores = lists_of(model, examples, k, allowed, new_only=True)
+    items, scores = lists_of(model, examples, k, Filter(allowed, ITEMS), new_only=True)
     assert (scores[:, :-1] >= scores[:, 1:]).all()
     assert torch.equal(scores.isfinite(), items >= 0)
     for example, listed in enumerate(items.tolist()):

@@ -68,7 +68,7 @@ def test_it_learns_whether_visitors_return(returns, tmp_path):
     train, validation = map(Examples.from_sessions, (sessions[:400], sessions[400:1200]))
     model = fit_model(RECIPE, ITEMS, train, 3, tmp_path / "checkpoint")
     if not returns:  # the head only adds weight; it is the ranker that takes it away
-        model = second_stage.add_ranker(model, NOTHING, train, validation, 0).model
+        model = second_stage.with_ranker(model, train, validation)
     best = recommend(model, [session[:3] for session in sessions[1200:]], k=1)[:, 0]
     share = np.mean(best == [session[1] for session in sessions[1200:]])
     assert share > 0.95 if returns else share < 0.1
@@ -91,18 +91,18 @@ def test_the_ranker_learns_from_the_best_epoch_even_after_resuming(noise):
 
 
 def test_on_noise_the_rankers_validation_stays_at_chance(noise):
-    verdict = second_stage.add_ranker(noise[0], NOTHING, *noise[1:3], 0)
+    verdict = second_stage.add_ranker(noise[0], noise[3].best_validation, *noise[1:3], 0)
     assert verdict.validation["P@20"] == pytest.approx(100 * 20 / ITEMS, abs=1.5)
 
 
 def test_the_ranker_is_never_judged_on_a_session_that_it_learnt_from(noise, monkeypatch):
     network, train, validation = noise[:3]
-    (model := TwoStage(network)).fit(train)
-    sessions = validation.sessions[second_stage.describe_candidates(model, validation)[1]]
+    (model := TwoStage.suited_to(network, validation)).fit(train)
+    sessions = validation.sessions[second_stage.describe_candidates(model, validation).numbers]
     fit, score, learnt, judged = second_stage.fit_ranker, RankerExamples.scores, {}, []
 
-    def fitting(examples, rows, seed):
-        ranker = fit(examples, rows, seed)
+    def fitting(examples, rows, *settings):
+        ranker = fit(examples, rows, *settings)
         learnt[ranker] = set(sessions[rows.numpy()])
         return ranker
 
@@ -118,7 +118,8 @@ def test_the_ranker_is_never_judged_on_a_session_that_it_learnt_from(noise, monk
     assert sorted(judged) == list(range(len(sessions)))
 
 
-def test_a_ranker_that_does_not_help_is_left_out(noise):
+def test_a_ranker_that_does_not_help_is_left_out(noise, monkeypatch):
+    monkeypatch.setattr(second_stage, "_cross_validated_gains", lambda *_: {"NDCG@20": -0.1})
     model, scores, note = second_stage.add_ranker(noise[0], {"NDCG@20": 50.0}, *noise[1:3], 0)
     assert (model, scores) == (noise[0], {"NDCG@20": 50.0})
     assert "was left out: it took validation NDCG@20 from 50.00" in note
@@ -126,7 +127,7 @@ def test_a_ranker_that_does_not_help_is_left_out(noise):
 
 def test_the_other_items_follow_the_candidates_in_the_networks_order(noise):
     network, train, validation = noise[:3]
-    model, examples = TwoStage(network), validation.thinned(20)
+    model, examples = TwoStage.suited_to(network, validation), validation.thinned(20)
     model.fit(train)
     lists = top_items(model, examples, ITEMS), top_items(network, examples, ITEMS)
     for both, first in zip(*lists, strict=True):

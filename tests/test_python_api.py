@@ -81,7 +81,8 @@ model.evaluate({str(log)!r}, progress=False)"""
         ({"events": FRAME.drop(columns="item_id")}, "item"),
         ({"events": FRAME, "params": {"loss.gama": 1}}, "Did you mean loss.gamma"),
         ({"events": FRAME, "params": {"model.layers": 4}}, "is not read by"),
-        ({"events": FRAME, "catalogue": FRAME}, "no product table"),
+        ({"events": FRAME, "catalogue": {"loss.gamma": 6}}, "second argument is the product table"),
+        ({"events": FRAME, "catalogue": pd.DataFrame({"id": ["x"]})}, "Only 0 of the log"),
     ],
 )
 def test_bad_input_is_explained(arguments, message):

@@ -9,19 +9,12 @@ import numpy as np
 import pytest
 
 from mtaw import Recommender, UserError
-from mtaw.artifacts.manifest import GRAPHS, HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
+from mtaw.artifacts.folder import convert
+from mtaw.artifacts.manifest import CATALOGUE, GRAPHS, HISTORY, ITEMS, MANIFEST, SESSIONS, WEIGHTS
 from tests.helpers import (
     STORED_FOLDER,
+    items_of,
 )
-
-
-@pytest.fixture(scope="module")
-def recommender(finished_project):
-    return Recommender.load(finished_project.model_folder())
-
-
-def items_of(pairs):
-    return [item for item, _ in pairs]
 
 
 def test_a_run_prints_the_path_of_a_folder_that_describes_itself(finished_project, recommender):
@@ -32,6 +25,7 @@ def test_a_run_prints_the_path_of_a_folder_that_describes_itself(finished_projec
         WEIGHTS,
         ITEMS,
         HISTORY,
+        CATALOGUE,
         *GRAPHS.values(),
     }
     assert manifest["metrics"]["test"] == finished_project.metrics()["test"]["mtaw_plus"]
@@ -51,12 +45,24 @@ print(json.dumps(mtaw.Recommender.load(sys.argv[1]).recommend({expected["session
         assert dict(pairs) == pytest.approx(dict(stored), abs=1e-4)
 
 
+def test_a_converted_folder_of_format_1_gives_the_same_lists_without_torch(tmp_path):
+    convert(STORED_FOLDER, tmp_path / "new")
+    sessions = json.loads(STORED_FOLDER.with_suffix(".json").read_text("utf-8"))["sessions"]
+    code = f"""import json, sys; sys.modules["torch"] = None
+import mtaw
+print(json.dumps(mtaw.Recommender.load(sys.argv[1]).recommend({sessions})))"""
+    lists = json.loads(subprocess.check_output([sys.executable, "-c", code, tmp_path / "new"]))
+    assert lists == json.loads(json.dumps(Recommender.load(STORED_FOLDER).recommend(sessions)))
+    with pytest.raises(UserError, match="needs no converting"):
+        convert(tmp_path / "new", tmp_path / "again")
+
+
 def test_a_folder_is_served_without_torch_where_nothing_is_writable(finished_project, recommender):
     session = recommender.item_ids[:3]
     code = f"""import json, sys, tempfile
 def refuse(*_, **__): raise PermissionError
 tempfile.TemporaryFile = refuse  # how Numba tests a folder; root could write to any real one
-sys.modules.update(dict.fromkeys(["torch", "onnx", "kedro", "duckdb", "pandas"]))
+sys.modules.update(dict.fromkeys(["torch", "kedro", "duckdb", "pandas"]))
 import mtaw, mtaw.server.api
 from mtaw.reranking.candidates import _fill
 assert _fill.stats.cache_path is None
@@ -104,10 +110,15 @@ def test_filters_come_before_the_shortlist_and_leave_k_items_where_k_exist(recom
         assert len(left.intersection(items_of(pairs))) == len(pairs) == min(25, len(left))
 
 
-def test_unknown_items_are_skipped_and_reported(recommender):
+def test_a_sessions_unknown_items_are_reported_and_are_candidates(recommender):
     a, b = recommender.item_ids[:2]
-    plain, mixed = (recommender.recommend([s])[0] for s in ([a, b], ["?", a, 7, "?", b]))
-    assert (mixed, mixed.unknown_items, mixed.is_fallback) == (plain, ["?", "7"], False)
+    (pairs,) = recommender.recommend([["?", a, 7, "?", b]])
+    assert (pairs.unknown_items, pairs.is_fallback) == (["?", "7"], False)
+    assert {"?", "7"} <= {*items_of(pairs)}
+    assert "?" not in items_of(recommender.recommend([["?", a, 7, "?", b]], block=["?"])[0])
+    only_unknown, on_one = recommender.recommend([["?", "!"], [a, "?"]])
+    assert "?" in items_of(only_unknown)
+    assert {"!", "?"}.isdisjoint(items_of(on_one))  # one is another's, and one is being viewed
 
 
 def test_a_session_with_no_known_item_gets_the_popular_ones(finished_project, recommender):
@@ -122,12 +133,20 @@ def test_a_session_with_no_known_item_gets_the_popular_ones(finished_project, re
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"sessions": ["a", "b"]}, "must be a list of item ids"),
-        ({"sessions": None}, "list of sessions"),
+        ({"sessions": ["a", "b"]}, "A session must be a list"),
+        ({"sessions": None}, "sessions must be a list"),
         ({"sessions": [[1.0]]}, "text or a whole number"),
         ({"sessions": [["a"] * 1001]}, "1,000 clicks"),
         ({"sessions": [["a"]], "k": 0}, "from 1 to 1,000"),
         ({"sessions": [["a"]], "k": 10**9}, "from 1 to 1,000"),
+        ({"sessions": [[{"sku": "a"}]]}, "no key 'sku'"),
+        ({"sessions": [[{"item": "a", "time": 1.7e12}]]}, "not milliseconds"),
+        ({"sessions": [["a"]], "histories": [["a"], ["b"]]}, "1 sessions, but 2 histories"),
+        ({"sessions": [["a"]], "histories": ["a"]}, "A history must be a list"),
+        ({"sessions": [["a"]], "where": {"colour": "red"}}, "no attribute 'colour'"),
+        ({"sessions": [["a"]], "where": {"price": object()}}, "plain values"),
+        ({"sessions": [["a"]], "at_most": {"colour": 1}}, "no attribute 'colour'"),
+        ({"sessions": [["a"]], "at_most": {"brand": 0}}, "from 1 to"),
         ({"sessions": [["a"]], "block": "a"}, "block must be a list"),
     ],
 )

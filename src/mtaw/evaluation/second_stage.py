@@ -62,13 +62,20 @@ def add_ranker(
         )
         return Verdict(unranked, of_network, note)
     gains = _cross_validated_gains(described, halves, seed)
-    of_ranker = {key: of_network[key] + gain for key, gain in gains.items()}
+    of_ranker = {key: of_network[key] + gains[key] for key in gains if key in of_network}
     before, after = of_network[SELECTION_METRIC], of_ranker[SELECTION_METRIC]
     change = f"validation {SELECTION_METRIC} from {before:.2f} to {after:.2f}."
     if after <= before:
         return Verdict(unranked, of_network, f"The ranker of {name} was left out: it took {change}")
-    model.ranker = _fitted(described, torch.cat(halves), seed)
+    model.ranker = fitted_ranker(described, seed)
     return Verdict(model, of_ranker, f"The ranker of {name} is used: it raised {change}")
+
+
+def with_ranker(network: Model, train: Examples, validation: Examples) -> TwoStage:
+    """Whether or not it helps."""
+    (model := TwoStage.suited_to(network, validation)).fit(train)
+    model.ranker = fitted_ranker(describe_candidates(model, validation))
+    return model
 
 
 def with_refitted_ranker(model: Model, newer: Examples, seed: int, may_add_one: bool) -> Model:
@@ -92,7 +99,7 @@ def with_refitted_ranker(model: Model, newer: Examples, seed: int, may_add_one: 
         described.frozen_rows >= 2 * LEAST_EXAMPLES
         and _cross_validated_gains(described, halves, seed)[SELECTION_METRIC] > 0
     ):
-        model.ranker = _fitted(described, torch.cat(halves), seed)
+        model.ranker = fitted_ranker(described, seed)
     return model
 
 
@@ -162,7 +169,8 @@ def _halves(described: Described, examples: Examples) -> list[Tensor]:
     return [torch.as_tensor(np.flatnonzero(is_odd == n), device=device) for n in (0, 1)]
 
 
-def _fitted(described: Described, rows: Tensor, seed: int) -> Ranker:
+def fitted_ranker(described: Described, seed: int = 0) -> Ranker:
+    rows = torch.arange(len(described.numbers), device=described.examples.targets.device)
     ranker = fit_ranker(described.examples, rows, seed)
     ranker.lowest, ranker.highest = described.examples.bounds()
     return ranker

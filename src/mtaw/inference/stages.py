@@ -105,6 +105,8 @@ class Rerank(StageModule):
         model: Any = self.model
         log_probabilities, features = model.describe(prefixes, **inputs)
         scores = model.ranker(log_probabilities, model.ranker.within_bounds(features))
+        # The floor, squared, lets strong evidence count even in a case that the ranker never met.
+        scores = torch.maximum(scores, 2 * inputs["floors"])
         return top_k(scores.masked_fill(log_probabilities == -math.inf, -math.inf), k)
 
 
