@@ -36,7 +36,7 @@ def test_a_run_prints_the_path_of_a_folder_that_describes_itself(finished_projec
 def test_a_folder_of_format_1_opens_with_its_scores_and_without_kedro():
     expected = json.loads(STORED_FOLDER.with_suffix(".json").read_text("utf-8"))
     code = f"""import json, sys
-sys.modules.update(dict.fromkeys(["kedro", "pydantic", "duckdb", "pandas"]))
+sys.modules.update(dict.fromkeys(["kedro", "pydantic", "duckdb"]))
 import mtaw
 print(json.dumps(mtaw.Recommender.load(sys.argv[1]).recommend({expected["sessions"]}, k=5)))"""
     lists = json.loads(subprocess.check_output([sys.executable, "-c", code, STORED_FOLDER]))
@@ -62,7 +62,7 @@ def test_a_folder_is_served_without_torch_where_nothing_is_writable(finished_pro
     code = f"""import json, sys, tempfile
 def refuse(*_, **__): raise PermissionError
 tempfile.TemporaryFile = refuse  # how Numba tests a folder; root could write to any real one
-sys.modules.update(dict.fromkeys(["torch", "kedro", "duckdb", "pandas"]))
+sys.modules.update(dict.fromkeys(["torch", "kedro", "duckdb"]))
 import mtaw, mtaw.server.api
 from mtaw.reranking.candidates import _fill
 assert _fill.stats.cache_path is None

@@ -3,16 +3,13 @@
 Shapes: N items that it has learnt, M with the table's others, V tokens that it has learnt.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
 from mtaw.arrays import Arrays
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-    from mtaw.data.products import Products
+from mtaw.data.products import Products
 
 MOST_EXACT_ITEMS = 100_000
 COLD_SHARE = 0.05  # the prior chance that a click goes to some product that had none before
@@ -35,10 +32,8 @@ def is_approximate(description: dict[str, Any], weights: Arrays) -> bool:
     return scored_items(weights) > MOST_EXACT_ITEMS if method == "auto" else method != "exact"
 
 
-def token_shares(products: "Products", keys: np.ndarray) -> "csr_array":
+def token_shares(products: Products, keys: np.ndarray) -> csr_array:
     """[M, V]: each token's weight in an item's vector. Every column of the table counts alike."""
-    from scipy.sparse import csr_array
-
     tokens = products.tokens
     _, own, learnt = np.intersect1d(tokens.keys, keys, return_indices=True)
     shape = len(tokens.keys), max(len(keys), 1)
@@ -46,18 +41,21 @@ def token_shares(products: "Products", keys: np.ndarray) -> "csr_array":
     return (tokens.weighted(np.ones(len(tokens.keys))) @ to_learnt).sorted_indices()
 
 
-def place_products(weights: Arrays, products: "Products | None") -> Arrays:
+def as_matrix(tokens: np.ndarray, shares: np.ndarray, token_count: int) -> csr_array:
+    """[N, V], from each item's row of tokens and of their shares."""
+    parts = shares.ravel(), tokens.ravel(), np.arange(len(tokens) + 1) * tokens.shape[1]
+    return csr_array(parts, (len(tokens), token_count), copy=True)
+
+
+def place_products(weights: Arrays, products: Products | None) -> Arrays:
     """The weights with M rows that replace a model's own. None, if it has learnt no attributes."""
     suffix = "items.attributes.keys"
     network = next((name.removesuffix(suffix) for name in weights if name.endswith(suffix)), None)
     if network is None:
         return {}
-    from scipy.sparse import csr_array, vstack
-
     bag = {name.rpartition(".")[2]: weights[name] for name in weights if ".attributes." in name}
-    ids, (count, width) = weights[f"{network}items.ids.weight"], bag["tokens"].shape
-    parts = bag["shares"].ravel(), bag["tokens"].ravel(), np.arange(count + 1) * width
-    shares = csr_array(parts, (count, len(bag["weight"])))
+    ids, count = weights[f"{network}items.ids.weight"], len(bag["tokens"])
+    shares = as_matrix(bag["tokens"], bag["shares"], len(bag["weight"]))
     if products:
         shares = vstack([shares, token_shares(products, bag["keys"])[count:]], format="csr")
     table, added = shares @ bag["weight"], (0, shares.shape[0] - count)

@@ -3,19 +3,19 @@
 Shapes: N items, V tokens, F tokens of one item at most, d dimensions.
 """
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.sparse.linalg import LinearOperator, cg
 from torch import Tensor, nn
 
-from mtaw.inference.placing import token_shares
-
-if TYPE_CHECKING:
-    from mtaw.data.products import Products
+from mtaw.data.products import Products
+from mtaw.inference.placing import as_matrix, token_shares
 
 MAX_VOCABULARY = 20_000  # the commonest tokens
+RIDGE, REGRESSED_ITEMS, REGRESSION_STEPS = 1, 200_000, 10
 
 
 class ItemEncoder(nn.Module):
@@ -34,6 +34,32 @@ class ItemEncoder(nn.Module):
             vectors = vectors * (torch.rand_like(vectors[..., :1]) >= self.id_dropout)
         return vectors + self.attributes(items)
 
+    @torch.no_grad()
+    def start_attributes(self) -> None:
+        """Move to the tokens all that they can explain of the ids' vectors, by ridge regression.
+
+        So a cold product has its place from the first step, however soon training stops.
+        """
+        if (bag := self.attributes) is None:
+            return
+        shares = as_matrix(bag.tokens.numpy(), bag.shares.numpy(), len(bag.weight))
+        (clicked,) = np.nonzero(bag.is_clicked.numpy())
+        sample = clicked[:: len(clicked) // REGRESSED_ITEMS + 1]
+        inputs, shape = shares[sample], bag.weight.shape
+
+        def gram(flat: np.ndarray) -> np.ndarray:
+            return (inputs.T @ (inputs @ flat.reshape(shape))).ravel() + RIDGE * flat
+
+        wanted = (inputs.T @ self.ids.weight.numpy()[sample]).ravel()
+        diagonal = np.repeat(inputs.power(2).sum(axis=0) + RIDGE, shape[1])
+        system, scaling = (
+            LinearOperator((len(wanted),) * 2, product, dtype=np.float32)
+            for product in (gram, lambda flat: flat / diagonal)
+        )
+        weight = cg(system, wanted, M=scaling, maxiter=REGRESSION_STEPS)[0].reshape(shape)
+        bag.weight.copy_(torch.from_numpy(weight))
+        self.ids.weight -= torch.from_numpy(shares @ weight)
+
 
 class AttributeBag(nn.Module):
     keys: Tensor  # [V], sorted
@@ -48,7 +74,7 @@ class AttributeBag(nn.Module):
             self.register_buffer(name, values)
 
     @classmethod
-    def of(cls, products: "Products", clicks: np.ndarray, dimension: int) -> Self:
+    def of(cls, products: Products, clicks: np.ndarray, dimension: int) -> Self:
         """It learns the tokens that clicked items share, and starts at zero."""
         counts = products.tokens.present[np.flatnonzero(clicks)].sum(axis=0)
         commonest = np.lexsort([products.tokens.keys, -counts])[:MAX_VOCABULARY]

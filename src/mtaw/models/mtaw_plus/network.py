@@ -56,6 +56,7 @@ class MTAWPlus(MTAW):
     def initialise(self, examples: Examples) -> None:
         table = self.items.ids.weight.detach()
         table.copy_(smoothed_over_sessions(table, examples, self.config.graph_rounds))
+        self.items.start_attributes()
 
     def attention_masks(self, prefixes: Prefixes) -> tuple[Tensor, ...]:
         """With a learned bias for how far back the attended click lies."""
