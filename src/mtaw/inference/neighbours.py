@@ -7,7 +7,7 @@ Shapes: B prefixes, K items in a list, N items, d dimensions.
 """
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import faiss
 import numpy as np
@@ -16,14 +16,14 @@ from mtaw.data.schema import NO_ITEM
 from mtaw.inference.filters import Filter
 
 ITEMS_PER_CLUSTER, TRAINING_ITEMS_PER_CLUSTER = 1000, 64
-SCANNED_ITEMS = 64_000
+SCANNED_ITEMS = 50_000
 PROPOSALS_PER_ITEM = 2
 ROWS_AT_ONCE, MOMENT_ITEMS = 50_000, 20_000
 PRIOR_SCALE = 16  # the log prior is one more dimension, with numbers as small as the others
 
 
 class NeighbourSearch:
-    def __init__(self, table: np.ndarray, log_prior: np.ndarray | None, index: faiss.Index) -> None:
+    def __init__(self, table: np.ndarray, log_prior: np.ndarray | None, index: Any) -> None:
         """An item's logit is a session vector times its row of unit length, plus its log prior."""
         self._table, self.index = table, index
         self._log_prior = np.zeros(len(table), np.float32) if log_prior is None else log_prior
@@ -37,7 +37,7 @@ class NeighbourSearch:
     def build(cls, table: np.ndarray, log_prior: np.ndarray | None) -> Self:
         """The same weights always give the same index."""
         width, clusters = table.shape[1] // 2 + 1, max(1, len(table) // ITEMS_PER_CLUSTER)
-        index = faiss.index_factory(
+        index: Any = faiss.index_factory(
             2 * width, f"IVF{clusters},PQ{width}x4fs", faiss.METRIC_INNER_PRODUCT
         )
         index.cp.min_points_per_centroid = index.pq.cp.min_points_per_centroid = 1
@@ -94,7 +94,8 @@ class NeighbourSearch:
         options = faiss.SearchParametersIVF()
         options.nprobe = int(np.ceil(min(share, 1) * self.index.nlist))
         if allowed.count < len(self._table):
-            options.sel = selector = faiss.IDSelectorBitmap(allowed.bitmap)  # noqa: F841
+            selector = faiss.IDSelectorBitmap(len(allowed.bitmap), faiss.swig_ptr(allowed.bitmap))
+            options.sel = selector  # it must outlive the search
         return self.index.search(queries, count, params=options)[1]
 
     def _vectors(self, items: np.ndarray) -> np.ndarray:
