@@ -5,9 +5,13 @@ from pathlib import Path
 from mtaw.credentials import without_credentials
 from mtaw.errors import UserError
 from mtaw.event_log.base import EventLog
-from mtaw.event_log.sqlite import SqliteLog
+from mtaw.event_log.sqlite import SqliteLog, is_sqlite_log
 
 REDIS_SCHEMES = ("redis://", "rediss://")
+
+
+def is_event_log(location: str) -> bool:
+    return location.startswith(REDIS_SCHEMES) or is_sqlite_log(Path(location).expanduser())
 
 
 def open_log(location: str) -> EventLog:

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mtaw.errors import UserError
+
 # A row's time is in nanoseconds since 1970. A row with no item is a tombstone, which tells those
 # who follow the log that a visitor's events were erased.
 COLUMNS = ("item", "session", "type", "time", "visitor", "id")
@@ -14,7 +16,7 @@ Row = Sequence[Any]
 Position = Any  # each store has its own kind; 0 is before all rows
 
 
-class LogUnavailable(OSError):
+class LogUnavailable(UserError):
     """The store cannot be read or written now. The message holds no credentials."""
 
 

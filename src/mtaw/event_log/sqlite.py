@@ -32,6 +32,15 @@ OF_VISITOR = """
 """
 
 
+def is_sqlite_log(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                header = file.read(72)
+            return header.startswith(b"SQLite format 3") and header[68:] == APPLICATION_ID
+    return False
+
+
 class SqliteLog(EventLog):
     """Until its first event, it is empty and has no file."""
 
@@ -125,7 +134,5 @@ class SqliteLog(EventLog):
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except LogUnavailable:
-            raise
         except (sqlite3.Error, OSError) as error:
             raise LogUnavailable(f"The event log {self._path} cannot be used: {error}.") from None

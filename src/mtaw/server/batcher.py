@@ -46,7 +46,7 @@ class Batcher:
         try:
             return self._work(jobs)
         except Exception as error:
-            if isinstance(error, UserError) and len(jobs) > 1:  # only the bad one must fail
+            if type(error) is UserError and len(jobs) > 1:  # bad input must fail its own job alone
                 return [self._outcomes([job])[0] for job in jobs]
             return [error] * len(jobs)
 

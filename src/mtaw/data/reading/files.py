@@ -33,6 +33,7 @@ class LogFile:
     size: int
     location: str  # as the user gave it, so it may hold a password
     member: str | None = None  # of the zip archive at `path`
+    is_event_log: bool = False  # a snapshot of a server's, whose columns are fixed
 
     @cached_property
     def extensions(self) -> list[str]:

@@ -10,6 +10,7 @@ from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.json_records import read_json
 from mtaw.data.reading.parquet import read_parquet
 from mtaw.data.reading.rows import Rows
+from mtaw.data.reading.snapshot import read_snapshot
 from mtaw.data.reading.spreadsheet import read_spreadsheet
 from mtaw.errors import UserError
 
@@ -38,6 +39,8 @@ _OTHER_FORMAT = re.compile(
 
 
 def reader_for(file: LogFile) -> Callable[[LogFile, DataConfig], Iterator[Rows]]:
+    if file.is_event_log:
+        return read_snapshot
     start = file.start
     if start.startswith(b"PAR1"):
         return read_parquet

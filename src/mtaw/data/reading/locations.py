@@ -14,7 +14,9 @@ from fsspec.implementations.local import LocalFileSystem
 from mtaw.credentials import without_credentials
 from mtaw.data.engines.engine import scratch_path
 from mtaw.data.reading.files import PARTITION_FOLDERS, LogFile, remote_errors
+from mtaw.data.reading.snapshot import event_log_digest, take_snapshot
 from mtaw.errors import UserError
+from mtaw.event_log import is_event_log
 from mtaw.files import digest
 
 # Matches hidden files, Spark's and Excel's marker files, documents and checksums.
@@ -50,6 +52,8 @@ def find_logs(
 
 def log_digest(location: str, key: str) -> str:
     """Hash local files by content, and remote ones by metadata so as not to download them."""
+    if is_event_log(location):
+        return event_log_digest(location)
     files = _stored_files(location, key)[0]
     digests: list[object] = [[file.name for file in _named_as_test(files)]]
     for file in files:
@@ -74,6 +78,8 @@ def _named_as_test(files: list[LogFile]) -> list[LogFile]:
 
 def find_files(location: str, key: str) -> tuple[list[LogFile], list[str]]:
     """The logs in a file, folder, glob or zip archive, in order, and the other files' names."""
+    if is_event_log(location):
+        return [take_snapshot(location)], []
     logs, skipped = _stored_files(location, key)
     unzipped = []
     for file in map(_downloaded, logs):

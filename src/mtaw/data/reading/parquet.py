@@ -15,10 +15,10 @@ PROBED_ROWS = 64
 
 
 def read_parquet(file: LogFile, config: DataConfig) -> Iterator[Rows]:
-    return with_roles(file, _batches(file), config)
+    return with_roles(file, batches(file), config)
 
 
-def _batches(file: LogFile) -> Iterator[Rows]:
+def batches(file: LogFile) -> Iterator[Rows]:
     with file.open_seekable() as stream:
         parquet = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
         # pandas saves its index, which would make every duplicate row look unique.
