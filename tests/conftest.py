@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from mtaw import Recommender
-from tests.helpers import CHECKOUT, Project
+from tests.helpers import CHECKOUT, STORED_FOLDER, Project
 from tests.servers import Store
 
 
@@ -46,6 +46,15 @@ def finished_project(tmp_path_factory):
     )
     assert project.first_run.returncode == 0, project.first_run.stderr
     return project
+
+
+@pytest.fixture(scope="session")
+def converted(tmp_path_factory):
+    """The stored folder after `mtaw convert`. It loads without torch, and so quickly."""
+    folder = tmp_path_factory.mktemp("converted")
+    result = Project(folder).mtaw("convert", STORED_FOLDER, "model")
+    assert result.returncode == 0, result.stderr
+    return folder / "model"
 
 
 @pytest.fixture

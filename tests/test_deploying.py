@@ -41,7 +41,9 @@ def build(source, prefix, environment):
     return json.loads(re.search(r"^ENTRYPOINT (.*)", dockerfile, re.M)[1])
 
 
-def test_the_serving_install_runs_the_compose_files_server(finished_project, store, tmp_path):
+def test_the_serving_install_runs_the_compose_files_server(
+    finished_project, converted, store, tmp_path
+):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     command = build(tmp_path / "source", prefix := tmp_path / "env", environment)
     packages = {path.name for path in prefix.glob("lib/*/site-packages/*")}
@@ -51,6 +53,9 @@ def test_the_serving_install_runs_the_compose_files_server(finished_project, sto
     refusal = subprocess.run([*command, STORED_FOLDER], env=environment, capture_output=True)
     assert b"mtaw convert" in refusal.stderr
     assert b"Traceback" not in refusal.stderr
+
+    with serving(converted, command=command, environment=environment) as server:
+        assert len(server.ask(session=["a"])["items"]) == 20
 
     # A copy, as the volume is mounted elsewhere and its link must still resolve.
     shutil.copytree(finished_project.latest.parent, tmp_path / "models", symlinks=True)

@@ -27,8 +27,8 @@ def recommender(products):
 
 
 @pytest.fixture(scope="module")
-def server(products):
-    with serving(STORED_FOLDER, "--catalogue", products, "--behind-proxy") as server:
+def server(converted, products):
+    with serving(converted, "--catalogue", products, "--behind-proxy") as server:
         yield server
 
 

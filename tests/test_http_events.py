@@ -12,7 +12,7 @@ import pytest
 from mtaw import Recommender
 from mtaw.event_log import open_log
 from mtaw.serving.events import as_observed
-from tests.helpers import START, STORED_FOLDER
+from tests.helpers import START
 from tests.servers import eventually, serving
 from tests.test_event_log import events_in
 
@@ -34,8 +34,8 @@ def point(link, folder):
     link.with_name("next").replace(link)
 
 
-def test_every_worker_reflects_an_event_at_once_and_it_survives_sigkill(event_log):
-    with serving(STORED_FOLDER, "--events", event_log, workers=2) as server:
+def test_every_worker_reflects_an_event_at_once_and_it_survives_sigkill(converted, event_log):
+    with serving(converted, "--events", event_log, workers=2) as server:
         one, other = server.workers()
         for number in range(6):
             server.ask("/events", events=clicks("s", [f"n{number}"], first=-number))  # each is late
@@ -59,12 +59,12 @@ def test_every_worker_reflects_an_event_at_once_and_it_survives_sigkill(event_lo
         server.ask("/events", events=clicks("last", ["n7"]))
         for process in (one, other):
             os.kill(process, signal.SIGKILL)
-    with serving(STORED_FOLDER, "--events", event_log) as server:
+    with serving(converted, "--events", event_log) as server:
         assert [len(seen(server, session)) for session in ("s", "v", "last")] == [6, 0, 1]
 
 
-def test_a_failed_store_is_reported_and_lists_go_on(store, finished_project, tmp_path):
-    point(link := tmp_path / "current", STORED_FOLDER)
+def test_a_failed_store_is_reported_and_lists_go_on(store, converted, finished_project, tmp_path):
+    point(link := tmp_path / "current", converted)
     with serving(link, "--events", store.url) as server:
         server.ask("/events", events=clicks("s", ["n1"]))
         first = server.health()["id"]
@@ -88,7 +88,7 @@ def test_a_failed_store_is_reported_and_lists_go_on(store, finished_project, tmp
 
 
 def test_all_workers_switch_models_under_load_and_lose_no_request_or_event(
-    finished_project, tmp_path
+    converted, finished_project, tmp_path
 ):
     new, done = finished_project.model_folder(), Event()
     point(link := tmp_path / "current", new)
@@ -111,7 +111,7 @@ def test_all_workers_switch_models_under_load_and_lose_no_request_or_event(
             refusal = server.post("/reload")
             assert (refusal.status_code, server.health()["id"]) == (409, first)
             assert "model.safetensors does not match" in refusal.text
-            point(link, STORED_FOLDER)  # with no call to /reload
+            point(link, converted)  # with no call to /reload
             eventually(lambda: server.metrics()["mtaw_reloads_total", "loaded"] == 2)
         finally:
             done.set()
@@ -125,13 +125,13 @@ def test_all_workers_switch_models_under_load_and_lose_no_request_or_event(
         eventually(lambda: server.log().count("Finished server process") == 2)
 
 
-def test_events_expire(finished_project, tmp_path, monkeypatch):
+def test_events_expire(converted, tmp_path, monkeypatch):
     log, now = open_log(path := str(tmp_path / "events.db")), time.time_ns()
     for days in (3, 1):
         with monkeypatch.context() as past:
             past.setattr(time, "time_ns", lambda days=days: now - days * 86_400 * 10**9)
             log.append(as_observed(clicks("s", [f"{days} days old"])))
-    with serving(finished_project.model_folder(), "--events", path, "--keep-days", "2"):
+    with serving(converted, "--events", path, "--keep-days", "2"):
         eventually(lambda: [event.item for event in events_in(log)] == ["1 days old"])
 
 

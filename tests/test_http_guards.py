@@ -28,10 +28,9 @@ mtaw.__main__.main()
 
 
 @pytest.fixture(scope="module")
-def server(finished_project):
+def server(converted):
     command = [SERVE[0], "-c", LIMITED, "serve"]
-    folder = finished_project.model_folder()
-    with serving(folder, "--origin", SHOP, key=KEY, command=command) as server:
+    with serving(converted, "--origin", SHOP, key=KEY, command=command) as server:
         yield server
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mtaw import Recommender
-from tests.helpers import STORED_FOLDER, browser_page
+from tests.helpers import browser_page
 from tests.servers import serving
 from tests.test_http_events import point
 
@@ -18,10 +18,10 @@ expect.set_options(timeout=15_000)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(converted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     (folder / "products.csv").write_text(PRODUCTS)
-    point(folder / "current", STORED_FOLDER)
+    point(folder / "current", converted)
     return folder
 
 

@@ -88,6 +88,18 @@ def export(folder: Path, file: Path) -> None:
     click.echo(f"Wrote {file}. In onnxruntime it gives the model's own scores.")
 
 
+@main.command()
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+def convert(old: Path, new: Path) -> None:
+    """Write the format 1 folder OLD again as NEW, which is served without torch."""
+    from mtaw.artifacts import folder
+
+    with _plain_errors():
+        folder.convert(old, new)
+    click.echo(f"Wrote {new}.")
+
+
 def _of_a_run_name(command: Callable[..., None]) -> Callable[..., None]:
     """Gives the command the registry of the run that its options name."""
 
