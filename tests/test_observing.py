@@ -138,6 +138,28 @@ def test_the_window_bounds_what_is_kept_whatever_the_batches(recommender, monkey
     assert_same(other.recommend([["new-500"], []]), recommender.recommend([["new-500"], []]))
 
 
+def test_room_is_made_ahead_of_time_and_a_new_table_keeps_the_events(recommender, monkeypatch):
+    monkeypatch.setattr(module, "MAX_OBSERVED_EVENTS", 100)
+    recommender.observe(events_of([[f"new-{number}"] for number in range(95)]))
+    recommender.make_room()
+    recommender.set_catalogue(recommender.catalogue.table)
+    assert [n for n in range(95) if recommender.session(f"s{n}")] == list(range(45, 95))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_forgotten_visitor_might_never_have_come(recommender, seed):
+    random, other = np.random.default_rng(seed), Recommender.load(recommender.folder.path)
+    events = [e | {"visitor": f"v{random.integers(6)}"} for e in random_events(recommender, seed)]
+    recommender.observe(events)
+    recommender.forget("v0")
+    other.observe(event for event in events if event["visitor"] != "v0")
+    names = [f"s{number}" for number in range(40)]
+    sessions, histories = ([*map(of, names)] for of in (other.session, other.history))
+    assert [*map(recommender.session, names)] == sessions
+    assert [*map(recommender.history, names)] == histories
+    assert_same(recommender.recommend([*sessions, []]), other.recommend([*sessions, []]))
+
+
 def test_a_visitors_history_is_kept_and_is_forgotten_with_all_their_events(recommender):
     known, rows = recommender.item_ids[0], [("1", "a", "v"), ("2", "x", "w"), ("3", "b", None)]
     before = recommender.recommend([[known], []])

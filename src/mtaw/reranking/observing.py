@@ -49,6 +49,20 @@ class GrowingIndex:
             np.concatenate([numbers, numbers[by_item]]),
         )
 
+    def remove(self, sessions: list[int]) -> None:
+        """Take out all the observed events of these sessions."""
+        index, count = self.index, self.index.learnt + self._observed
+        is_gone = np.isin(index.events["session"][:count], np.add(sessions, index.learnt_sessions))
+        for item in [*np.unique(index.events["item"][:count][is_gone]), ALL_ITEMS]:
+            start, size, _ = index.spans[item + 1]
+            kept = start + np.flatnonzero(~is_gone[index.postings[start : start + size]])
+            for values in (index.postings, index.posting_times):
+                values[start : start + len(kept)] = values[kept]
+            index.spans["count"][item + 1] = len(kept)
+        self._last_events[sessions] = NO_EVENT
+        left = index.postings[start : start + len(kept)]  # those of all items came last
+        self._first_time = index.times[left[left >= index.learnt]].min(initial=END_OF_TIME)
+
     def _post(self, items: np.ndarray, numbers: np.ndarray) -> None:
         """They are sorted by item, and then by time."""
         distinct, added = np.unique(items + 1, return_counts=True)

@@ -8,6 +8,7 @@ from threading import RLock
 from mtaw.errors import UserError
 from mtaw.event_log.base import EventLog, LogUnavailable
 from mtaw.server import monitoring
+from mtaw.server.config import ServerConfig
 from mtaw.server.follower import Follower
 from mtaw.serving.recommender import Recommender
 
@@ -40,9 +41,10 @@ class Watched:
 
 
 class LiveModel:
-    def __init__(self, folder: Path, catalogue: Path | None, log: EventLog) -> None:
-        self._folder, self._catalogue, self._log = folder, catalogue, log
-        self._model_files, self._catalogue_files = Watched(folder), Watched(catalogue)
+    def __init__(self, config: ServerConfig, log: EventLog) -> None:
+        self._folder, self._catalogue, self._log = config.folder, config.catalogue, log
+        self._is_shared = config.workers > 1
+        self._model_files, self._catalogue_files = Watched(self._folder), Watched(self._catalogue)
         self._switching = RLock()
         self.follower = self._load()
         self.reload_error: str | None = None
@@ -76,7 +78,7 @@ class LiveModel:
 
     def _load(self) -> Follower:
         try:
-            recommender = Recommender.load(self._folder, self._catalogue)
+            recommender = Recommender.load(self._folder, self._catalogue, shared=self._is_shared)
         except ModuleNotFoundError as error:
             raise UserError(
                 f"{self._folder} needs {error.name}, which only the full install has. "

@@ -26,7 +26,7 @@ class Worker:
         self._keep_seconds = config.keep_days * 86_400
         self._log = open_log(config.events or DEFAULT_EVENTS)
         self._write_error: str | None = None
-        self.model = LiveModel(config.folder, config.catalogue, self._log)
+        self.model = LiveModel(config, self._log)
         # Slow queries have a thread of their own, so that the usual ones never queue behind them.
         self._quick = Batcher(self._answer, most_waiting=512)
         self._slow = Batcher(self._answer, most_waiting=32)
@@ -63,6 +63,7 @@ class Worker:
         chores = [
             asyncio.create_task(_every(0.1, self._poll)),
             asyncio.create_task(_every(1, self.model.look_for_changes)),
+            asyncio.create_task(_every(1, lambda: self.model.follower.recommender.make_room())),
             asyncio.create_task(_every(3600, self._trim)),
             asyncio.create_task(_every(1, _stop_if_orphaned)),
         ]

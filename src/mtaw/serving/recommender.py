@@ -41,6 +41,7 @@ class Recommender:
         self.manifest, self.item_ids = folder.manifest, folder.item_ids
         # One change at a time prepares its work, and stops the readers only to apply it.
         self._lock, self._changing = ReadersWriterLock(), Lock()
+        self._erasures = 0
         self._shop = self._shop_with(catalogue, departed=[])
 
     @classmethod
@@ -155,7 +156,7 @@ class Recommender:
                 with self._lock.writing():
                     self._shop.observe(part)
                 if len(observed := self._shop.observed) == MAX_OBSERVED_EVENTS:
-                    self._switch(self._shop.with_events(islice(observed, len(observed) // 2, None)))
+                    self._switch(self._shop.with_events(observed.since(len(observed) // 2)))
 
     def session(self, session_id: ItemId) -> list[dict[str, Any]]:
         """Its latest observed events, oldest first, as `recommend` takes them."""
@@ -173,9 +174,9 @@ class Recommender:
 
     def forget(self, visitor: ItemId) -> None:
         """Drop the visitor's observed events, and with them their part in every count."""
-        with self._changing:
-            if (others := self._shop.observed.without(as_id(visitor, "A visitor id"))) is not None:
-                self._switch(self._shop.with_events(others))
+        with self._changing, self._lock.writing():
+            self._shop.forget(as_id(visitor, "A visitor id"))
+            self._erasures += 1
 
     @property
     def catalogue(self) -> Catalogue:
@@ -185,11 +186,16 @@ class Recommender:
         """Use another product table, given as a path or a DataFrame, with no training."""
         if catalogue is None:
             raise UserError("Give the product table as a path or a DataFrame.")
-        with self._changing:
-            old = self._shop
-            shop = self._shop_with(catalogue, [*old.items.departed, *old.items.products.ids])
-            shop.observe(old.observed)
-            self._switch(shop)
+
+        def with_table(old: Shop) -> Shop:
+            return self._shop_with(catalogue, [*old.items.departed, *old.items.products.ids])
+
+        self._rebuild(with_table, keep=MAX_OBSERVED_EVENTS)
+
+    def make_room(self) -> None:
+        """If the window is nearly full, drop its older half now, so that `observe` never has to."""
+        if len(self._shop.observed) > 0.9 * MAX_OBSERVED_EVENTS:
+            self._rebuild(lambda old: old.with_events([]), keep=MAX_OBSERVED_EVENTS // 2)
 
     def unknown(self, items: Iterable[str]) -> list[str]:
         """Those that are neither learnt, nor in the product table, nor observed."""
@@ -236,6 +242,19 @@ class Recommender:
         shop = Shop(self.folder, catalogue, departed)
         shop.recommend([[Event(self.item_ids[0])]], [], 20, Rules())  # compiles what it needs
         return shop
+
+    def _rebuild(self, empty_shop: Callable[[Shop], Shop], keep: int) -> None:
+        """Move the latest events to a new shop. That takes seconds, so `observe` goes on."""
+        while True:
+            shop = empty_shop(old := self._shop)
+            with self._changing:
+                events = old.observed.since(max(0, (count := len(old.observed)) - keep))
+                erasures = self._erasures
+            shop.observe(events)
+            with self._changing:
+                if self._shop is old and self._erasures == erasures:  # or a change came first
+                    shop.observe(old.observed.since(count))
+                    return self._switch(shop)
 
     def _switch(self, shop: Shop) -> None:
         with self._lock.writing():

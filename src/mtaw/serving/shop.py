@@ -67,6 +67,12 @@ class Shop:
             columns = items, observed.sessions[start:], observed.times[start:]
             self.scorer.observe(Events(*(np.array(values, np.int64) for values in columns)))
 
+    def forget(self, visitor: str) -> None:
+        sessions, others = self.observed.erase(visitor)
+        if sessions and self.scorer.events:
+            self.scorer.events.remove(sessions)
+            self.observe(others)
+
     def recommend(
         self, sessions: Sequence[list[Event]], histories: Sequence[list[str]], k: int, rules: Rules
     ) -> list[Recommendations]:
