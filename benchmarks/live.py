@@ -4,9 +4,9 @@ python -m benchmarks.live <log.parquet> [--catalogue <table> [--copies 1]] [--ni
 
 The log needs `session_id` and `timestamp`. A plain run trains on its oldest 90%, and the `evaluate`
 pipeline scores the model folder on the sessions that begin later. With `--nights`, another model is
-trained without the last days of those 90%, and is then updated a day at a time. With `--copies`, the
-table also gets that many copies of each row, under ids that are never clicked. Times are of whole
-commands.
+trained without the last days of those 90%, and is then updated a day at a time. With
+`--copies`, the table also gets that many copies of each row, under ids that are never clicked.
+Times are of whole commands.
 """
 
 import argparse

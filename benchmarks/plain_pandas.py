@@ -55,7 +55,7 @@ def filter_and_split(clicks: pd.DataFrame) -> pd.DataFrame:
     clicks = clicks.sort_values(["date", "first_row"], kind="stable")
     clicks["session"] = pd.factorize(clicks.session)[0]
     before_test = clicks.session[~clicks.is_test]
-    share = min(max(10_000 / len(before_test), 0.05), 0.15)
+    share = min(max(30_000 / len(before_test), 0.05), 0.25)
     clicks["split"] = "train"
     clicks.loc[
         clicks.session >= before_test.iloc[-int(share * len(before_test) + 1e-9) - 1], "split"

@@ -42,6 +42,7 @@ def test_the_metrics_can_be_recomputed_from_the_predictions(finished_project):
     predictions = pd.read_parquet(finished_project.versions()[0] / "test_predictions.parquet")
     assert list(predictions) == ["model", "prefix", "target", "items"]
     assert predictions.target.str.startswith("SKU-").all()
+    learnt = set(finished_project.catalog().load("vocabulary").local().df()["item"])
     for model, rows in predictions.groupby("model"):
         assert len(rows) == metrics["data"]["test_examples"]
         for k in (10, 20):
@@ -51,7 +52,7 @@ def test_the_metrics_can_be_recomputed_from_the_predictions(finished_project):
                 f"P@{k}": len(ranks) / len(rows),
                 f"MRR@{k}": sum(1 / rank for rank in ranks) / len(rows),
                 f"NDCG@{k}": sum(1 / math.log2(1 + rank) for rank in ranks) / len(rows),
-                f"Coverage@{k}": len(set().union(*lists)) / metrics["data"]["items"],
+                f"Coverage@{k}": len(learnt & set().union(*lists)) / metrics["data"]["items"],
             }
             for name, value in expected.items():
                 assert metrics["test"][model][name] == pytest.approx(100 * value)
@@ -138,7 +139,8 @@ def test_imports_run_one_way(modules, unwanted):
 
 
 def test_a_folder_of_the_core_imports_only_those_before_it():
-    core = "data models training reranking inference artifacts evaluation study serving".split()  # noqa: SIM905
+    core = ["data", "models", "training", "reranking", "inference", "artifacts", "evaluation"]
+    core += ["study", "serving", "server"]
     for place, folder in enumerate(core):
         later = "|".join([*core[place + 1 :], "project", "pipelines", "datasets"])
         for file in (CHECKOUT / "src" / "mtaw" / folder).rglob("*.py"):

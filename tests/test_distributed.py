@@ -93,7 +93,11 @@ def test_under_torchrun_one_rank_writes_the_model_that_one_process_trains(projec
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    settings = [TINY, *(f"model.{name}:0" for name in NO_DROPOUT), "training.adam_epsilon:0.001"]
+    settings = [
+        TINY,
+        *(f"model.{name}:0" for name in [*NO_DROPOUT, "id_dropout"]),
+        "training.adam_epsilon:0.001",
+    ]
     settings += [
         f"training.precision:float32,training.device:cpu,loss.softmax:{softmax},loss.samples:16"
     ]

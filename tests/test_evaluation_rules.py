@@ -1,5 +1,7 @@
 """The rules of docs/evaluation.md, under the same numbers. test_model_contract.py has the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,10 +10,12 @@ from mtaw import Recommender
 from mtaw.artifacts.folder import NewFolder
 from mtaw.data.examples import Examples
 from mtaw.data.vocabulary import item_ids, vocabulary_digest
+from mtaw.evaluation.held_out import HeldOut
 from mtaw.evaluation.metrics import ranking_metrics
 from mtaw.evaluation.ranking import recommend, top_items
 from mtaw.inference.top_k import top_k
 from mtaw.models.registry import build_model
+from mtaw.pipelines.evaluation.pipeline import TEST_DATA
 from tests.helpers import (
     TINY,
     assert_same_lists,
@@ -105,10 +109,23 @@ def test_4_recommendations_are_the_lists_that_were_evaluated(finished_project, t
     vocabulary = catalog.load("vocabulary")
     ids = item_ids(vocabulary)
     manifest, folder = {"excludes_current_item": True}, tmp_path / "tested"
-    NewFolder(model_of(catalog), ids, np.ones(len(ids)), manifest, None).save(folder)
+    table = catalog.load("catalogue")
+    table = replace(table, table=table.table.drop_columns("in_stock"))  # as a training's test does
+    NewFolder(model_of(catalog), ids, np.ones(len(ids)), manifest, None, table).save(folder)
     rows = catalog.load("test_predictions").where("model = 'mtaw_plus'").local()
-    prefixes, evaluated = zip(*rows.select("prefix, items").fetchall(), strict=True)
-    assert_same_lists(Recommender.load(folder).recommend(prefixes, k=21), evaluated)
+    test = HeldOut.from_tables(*map(catalog.load, TEST_DATA))
+    examples, names = test.examples, np.array(test.item_ids)
+    types = np.array(["view", "cart", "purchase"])[examples.columns["type"]]
+    events = [
+        {"item": item, "type": kind}
+        for item, kind in zip(names[examples.clicks], types, strict=True)
+    ]
+    sessions = [
+        events[end - size : end] for end, size in zip(examples.ends, examples.lengths, strict=True)
+    ]
+    histories = [names[examples.histories.prefix(number)] for number in range(len(examples))]
+    lists = Recommender.load(folder).recommend(sessions, k=21, histories=histories)
+    assert_same_lists(lists, [items for (items,) in rows.select("items").fetchall()])
 
 
 def test_5_a_published_split_is_not_filtered_and_keeps_its_test_only_items(project, tmp_path):

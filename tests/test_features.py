@@ -114,7 +114,7 @@ OF_NETWORK = {
 }
 
 
-# Of the candidate C, for the prefix CA, once the session DC is learnt and AC, AD and C are observed.
+# Of the candidate C, for the prefix CA, once DC is learnt and AC, AD and C are observed.
 # The visitor's history is D, C and A, the latest first.
 FADED = [(1 - TREND_FADING) * TREND_FADING**back for back in range(7)]
 LIVE_SIGNALS = {

@@ -158,6 +158,8 @@ def test_a_plain_run_reports_both_and_delivers_the_better_on_validation(finished
 
 def test_a_small_log_goes_without_the_ranker_and_a_worse_model_is_not_delivered(project):
     crippled = "recipes.mtaw_plus.model.scale:0.01,recipes.mtaw_plus.training.learning_rate:1e-9"
-    catalog = project.run(TINY, crippled, "model.graph_rounds:0,training.epochs:8")
+    catalog = project.run(
+        TINY, crippled, "model.graph_rounds:0,training.epochs:8,sessions.validation_share:0.1"
+    )
     assert catalog.load("metrics")["delivered"] == "mtaw"
     assert "was left out: the log is too small" in catalog.load("report")

@@ -73,7 +73,7 @@ def test_a_session_is_given_as_observed_with_each_event_once_and_in_its_place(re
 
 
 def test_a_bad_event_is_explained_and_none_of_its_batch_counts(recommender):
-    with pytest.raises(UserError, match='Event 2.*has no "session"'):
+    with pytest.raises(UserError, match=r'Event 2.*has no "session"'):
         recommender.observe([{"session": "s", "item": "a"}, {"item": "b"}])
     assert recommender.session("s") == []
 

@@ -57,7 +57,7 @@ def test_another_model_or_file_is_refused(tmp_path, file, message):
 @pytest.mark.parametrize("item_count", [2, 50])
 def test_every_form_of_the_network_passes_the_exports_own_check(settings, item_count):
     graphs, weights = export_stages(build_model({"name": "mtaw_plus"} | settings, item_count))
-    assert list(graphs) == ["retrieve", "attention"]
+    assert list(graphs) == ["retrieve", "attention", "encode", "rescore"]
     assert "items.ids.weight" in weights["retrieve"]
 
 

@@ -210,7 +210,7 @@ def test_a_changed_table_takes_the_models_columns_and_kinds(read):
     assert "['title', 'brand']" in account.notes[1]
     only_stock, _ = read("id,stock\n7,0\n", trained)
     assert all(only_stock.table[name].type == trained.table[name].type for name in KINDS)
-    assert (only_stock.in_stock().tolist(), only_stock.title_column) == ([False], None)
+    assert (only_stock.in_stock().tolist(), only_stock.title_column) == ([False], "title")
 
 
 @pytest.mark.parametrize(

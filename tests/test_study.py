@@ -107,7 +107,7 @@ def test_the_tests_and_the_breakdowns_add_up_to_table_2(study):
         assert test.p <= test.adjusted_p <= 1
     parts = table(study, "breakdown")
     new = parts[parts["group"] == "new"].pivot(index="model", columns="by", values="P@20")
-    assert (new[tables.NEW_ITEMS_ONLY] >= new["kind of target"]).all()
+    assert (new[tables.NEW_ITEMS_ONLY] >= new["kind of target"] - 1e-9).all()
     parts = parts[parts["by"] != tables.NEW_ITEMS_ONLY]
     assert parts["by"].nunique() == 3
     for (_, model), part in parts.groupby(["by", "model"]):

@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 # A category or text is a string, a path or tags are a list of strings, and a number is a float64.
@@ -48,6 +49,11 @@ class Catalogue:
         others = [name for name, kind in self.kinds.items() if kind == "text"]
         others.sort(key=lambda name: bool(re.search(DESCRIPTION, name, re.IGNORECASE)))
         return next((n for n in titles + others if self.table[n].null_count < len(self)), None)
+
+    def rows_of(self, items: list[str]) -> np.ndarray:
+        """-1 for an item that it lacks."""
+        listed = self.table[ITEM].combine_chunks()
+        return pc.index_in(pa.array(items, listed.type), listed).fill_null(-1).to_numpy()
 
     def in_stock(self) -> np.ndarray:
         if IN_STOCK not in self.table.column_names:

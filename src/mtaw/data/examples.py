@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from mtaw.data.events import END_OF_TIME, Events
+from mtaw.data.products import Products
 from mtaw.data.schema import EVENT_COLUMNS, MISSING, NO_ITEM
 from mtaw.files import array_digest, digest
 
 if TYPE_CHECKING:
-    from mtaw.data.products import Products
     from mtaw.data.table import Table
 
 
@@ -44,7 +44,7 @@ class Examples:
     lengths: np.ndarray
     are_moves: bool = False  # no target is its prefix's last item, so no list holds that item
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # each has a value for each click
-    products: "Products | None" = None  # if the shop's table has attributes
+    products: Products | None = None  # if the shop's table has attributes
     histories: "Examples | None" = None  # a prefix for each example: its visitor's earlier clicks
     live_events: Events | None = None  # all that a site would have observed over their period
 
@@ -197,7 +197,7 @@ class Examples:
             self, ends=self.ends[chosen], lengths=self.lengths[chosen], histories=histories
         )
 
-    def with_products(self, products: "Products") -> Self:
+    def with_products(self, products: Products) -> Self:
         return replace(self, products=products if products.catalogue.kinds else None)
 
     def digest(self) -> str:

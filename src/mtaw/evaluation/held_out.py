@@ -9,9 +9,9 @@ from mtaw.data.catalogue import Catalogue
 from mtaw.data.events import Events, event_type
 from mtaw.data.examples import Examples
 from mtaw.data.products import Products
+from mtaw.data.schema import MAX_HISTORY_CLICKS
 from mtaw.data.table import Table
 from mtaw.data.vocabulary import item_ids
-from mtaw.serving.config import MAX_HISTORY_CLICKS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,10 +6,10 @@ Shapes: N items that it has learnt, M with the table's others, V tokens that it 
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import vstack
 
 from mtaw.arrays import Arrays
-from mtaw.data.products import Products
+from mtaw.data.products import Products, as_matrix
 
 MOST_EXACT_ITEMS = 100_000
 COLD_SHARE = 0.05  # the prior chance that a click goes to some product that had none before
@@ -32,21 +32,6 @@ def is_approximate(description: dict[str, Any], weights: Arrays) -> bool:
     return scored_items(weights) > MOST_EXACT_ITEMS if method == "auto" else method != "exact"
 
 
-def token_shares(products: Products, keys: np.ndarray) -> csr_array:
-    """[M, V]: each token's weight in an item's vector. Every column of the table counts alike."""
-    tokens = products.tokens
-    _, own, learnt = np.intersect1d(tokens.keys, keys, return_indices=True)
-    shape = len(tokens.keys), max(len(keys), 1)
-    to_learnt = csr_array((np.ones(len(own), np.float32), (own, learnt)), shape)
-    return (tokens.weighted(np.ones(len(tokens.keys))) @ to_learnt).sorted_indices()
-
-
-def as_matrix(tokens: np.ndarray, shares: np.ndarray, token_count: int) -> csr_array:
-    """[N, V], from each item's row of tokens and of their shares."""
-    parts = shares.ravel(), tokens.ravel(), np.arange(len(tokens) + 1) * tokens.shape[1]
-    return csr_array(parts, (len(tokens), token_count), copy=True)
-
-
 def place_products(weights: Arrays, products: Products | None) -> Arrays:
     """The weights with M rows that replace a model's own. None, if it has learnt no attributes."""
     suffix = "items.attributes.keys"
@@ -57,7 +42,7 @@ def place_products(weights: Arrays, products: Products | None) -> Arrays:
     ids, count = weights[f"{network}items.ids.weight"], len(bag["tokens"])
     shares = as_matrix(bag["tokens"], bag["shares"], len(bag["weight"]))
     if products:
-        shares = vstack([shares, token_shares(products, bag["keys"])[count:]], format="csr")
+        shares = vstack([shares, products.token_shares(bag["keys"])[count:]], format="csr")
     table, added = shares @ bag["weight"], (0, shares.shape[0] - count)
     np.add(table[:count], ids, out=table[:count], where=bag["is_clicked"][:, None])
 

@@ -6,11 +6,11 @@ import numpy as np
 import onnxruntime
 
 from mtaw.arrays import Arrays
+from mtaw.data.products import Products
 from mtaw.inference.placing import scored_items
 from mtaw.inference.scorer import ROWS_PER_LOOKUP, Scorer
 
 if TYPE_CHECKING:
-    from mtaw.data.products import Products
     from mtaw.inference.neighbours import NeighbourSearch
 
 Graphs = dict[str, bytes]  # by stage; they name the model's weights, but do not hold them
@@ -47,7 +47,7 @@ def exported_scorer(
     graphs: Graphs,
     arrays: Arrays,  # the model's weights, once its products are placed
     description: dict[str, Any],
-    products: "Products | None" = None,
+    products: Products | None = None,
     search: "NeighbourSearch | None" = None,
 ) -> Scorer:
     stages: dict[str, Any] = {}

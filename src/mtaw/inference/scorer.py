@@ -19,6 +19,7 @@ import numpy as np
 from mtaw.arrays import Arrays
 from mtaw.data.events import NO_EVENTS, Events
 from mtaw.data.examples import Examples
+from mtaw.data.products import Products
 from mtaw.data.schema import NO_ITEM
 from mtaw.inference.fallback import Fallback
 from mtaw.inference.filters import Filter
@@ -26,7 +27,6 @@ from mtaw.inference.first_stage import Inputs, Stage, approximately, by_populari
 from mtaw.inference.placing import item_table, scored_items
 
 if TYPE_CHECKING:
-    from mtaw.data.products import Products
     from mtaw.inference.neighbours import NeighbourSearch
     from mtaw.reranking.lookups import Lookups
     from mtaw.reranking.observing import GrowingIndex
@@ -54,7 +54,7 @@ class Scorer:
         stages: dict[str, Stage],
         arrays: Arrays,  # the model's weights, once its products are placed
         description: dict[str, Any],  # as `mtaw.inference.stages.describe` gives it
-        products: "Products | None",
+        products: Products | None,
         batch_size: int,
         *,
         threaded: bool,  # a stage uses one core, so several batches run at once

@@ -26,7 +26,8 @@ def entry_point(function: Callable[..., Any]) -> Any:
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 inner = njit(error_model="numpy", **_INNER)
 # These allocate nothing, so they can skip counting references, which would take most of their time.
-inlined = njit(error_model="numpy", forceinline=True, **_INNER | {"_nrt": False})
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}
+inlined = njit(error_model="numpy", forceinline=True, **_INNER, **_UNCOUNTED)
 
 
 @inlined

@@ -9,7 +9,6 @@ from mtaw.config import limited
 MAX_K = 1000
 MAX_SESSION_CLICKS = 1000
 MAX_ID_CHARACTERS = 1000
-MAX_HISTORY_CLICKS = 100  # the latest, of those given
 MAX_OBSERVED_EVENTS = 1_000_000  # a recommender then drops the older half
 HISTORY_DAYS = 180
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from sys import intern
 
-from mtaw.serving.config import MAX_HISTORY_CLICKS, MAX_SESSION_CLICKS
+from mtaw.data.schema import MAX_HISTORY_CLICKS
+from mtaw.serving.config import MAX_SESSION_CLICKS
 from mtaw.serving.events import Event
 
 NONE, ERASED = -1, ""

@@ -17,10 +17,11 @@ import numpy as np
 from mtaw.artifacts.folder import ModelFolder, write_files
 from mtaw.artifacts.manifest import FILES, GRAPHS, MANIFEST
 from mtaw.data.catalogue import Catalogue
+from mtaw.data.schema import MAX_HISTORY_CLICKS
 from mtaw.data.units import SECOND
 from mtaw.errors import UserError
 from mtaw.files import atomic_write, require_replaceable
-from mtaw.serving.config import MAX_HISTORY_CLICKS, MAX_K, MAX_OBSERVED_EVENTS
+from mtaw.serving.config import MAX_K, MAX_OBSERVED_EVENTS
 from mtaw.serving.events import Event, as_id, as_ids, as_list, as_observed, as_session
 from mtaw.serving.locks import ReadersWriterLock
 from mtaw.serving.reasons import Reason, reasons

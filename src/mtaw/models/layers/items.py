@@ -11,8 +11,7 @@ import torch.nn.functional as F
 from scipy.sparse.linalg import LinearOperator, cg
 from torch import Tensor, nn
 
-from mtaw.data.products import Products
-from mtaw.inference.placing import as_matrix, token_shares
+from mtaw.data.products import Products, as_matrix
 
 MAX_VOCABULARY = 20_000  # the commonest tokens
 RIDGE, REGRESSED_ITEMS, REGRESSION_STEPS = 1, 200_000, 10
@@ -79,7 +78,7 @@ class AttributeBag(nn.Module):
         counts = products.tokens.present[np.flatnonzero(clicks)].sum(axis=0)
         commonest = np.lexsort([products.tokens.keys, -counts])[:MAX_VOCABULARY]
         keys = np.sort(products.tokens.keys[commonest[counts[commonest] > 1]])
-        matrix = token_shares(products, keys)[: len(clicks)]
+        matrix = products.token_shares(keys)[: len(clicks)]
         sizes = np.diff(matrix.indptr)
         is_token = np.arange(max(sizes.max(), 1)) < sizes[:, None]
         tokens, shares = np.zeros(is_token.shape, np.int32), np.zeros(is_token.shape, np.float32)

@@ -6,9 +6,10 @@ from mtaw.data.catalogue import Catalogue
 from mtaw.data.config import SessionsConfig
 from mtaw.data.engines.engine import scratch_path
 from mtaw.data.preparation.open_sessions import count_sessions, open_sessions
+from mtaw.data.schema import MAX_HISTORY_CLICKS
 from mtaw.data.table import Table
 from mtaw.pipelines.sessions.nodes import group_events
-from mtaw.serving.config import MAX_HISTORY_CLICKS, RecommendConfig
+from mtaw.serving.config import RecommendConfig
 
 
 def group_open_sessions(

@@ -14,7 +14,7 @@ from mtaw.data.products import Products
 from mtaw.errors import UserError
 from mtaw.reranking.candidates import Shortlist
 from mtaw.reranking.event_index import EventIndex
-from mtaw.reranking.features.attributes import AttributeFeatures
+from mtaw.reranking.features.attributes import OF_COLUMNS, AttributeFeatures
 from mtaw.reranking.features.event_types import EventTypeFeatures
 from mtaw.reranking.features.group import FeatureGroup
 from mtaw.reranking.features.history import HistoryFeatures
@@ -45,11 +45,15 @@ class HostFeatures:
     def __init__(self, learnt: EventIndex, products: Products | None, names: Sequence[str]) -> None:
         groups = [group for group in GROUPS if set(group.names_with(products)) & set(names)]
         computed = [name for group in groups for name in group.names_with(products)]
-        if unknown := [name for name in names if name not in computed]:
+        missing = [name for name in names if name not in computed]
+        # Scored without its product table, a model finds no candidate like any other.
+        if unknown := [name for name in missing if products or not name.endswith(OF_COLUMNS)]:
             raise UserError(f"This model needs a newer mtaw, with the features {unknown}.")
-        self._groups = [group(learnt, products) for group in groups]
+        self._groups, self._missing = [group(learnt, products) for group in groups], len(missing)
+        computed += missing
         self._columns = None if computed == list(names) else [computed.index(n) for n in names]
 
     def __call__(self, index: EventIndex, shortlist: Shortlist) -> np.ndarray:
-        features = np.concatenate([group(index, shortlist) for group in self._groups], axis=2)
+        zeros = np.zeros((*shortlist.candidates.shape, self._missing), np.float32)
+        features = np.concatenate([*(group(index, shortlist) for group in self._groups), zeros], 2)
         return features if self._columns is None else features.take(self._columns, axis=2)

@@ -16,6 +16,7 @@ from mtaw.reranking.tally import new_tally, row_of, slot_of
 # The mean cosine with these items. In the session and the history, each step back fades.
 LIKENESSES = ("like_current", "like_previous", "like_session", "like_history")
 OF_NUMBERS = ("above_current", "from_current", "from_session")
+OF_COLUMNS = LIKENESSES + OF_NUMBERS
 FADING, HISTORY_CLICKS = 0.85, 10
 
 
