@@ -10,7 +10,7 @@ import pytest
 import mtaw
 from mtaw import Recommender, UserError
 from mtaw.serving import recommender as module
-from tests.helpers import STORED_FOLDER, items_of, shop_rows
+from tests.helpers import STORED_FOLDER, items_of, log_rows, random_sessions, shop_rows, write_log
 
 LATER = 1_720_000_000.0  # than the simulated log
 
@@ -204,3 +204,14 @@ def test_4_the_live_figure_is_what_observing_event_by_event_gets():
     assert live["mtaw_plus"]["MRR@20"] == pytest.approx(100 * np.mean(1 / np.array(ranks)), abs=0.3)
     assert metrics["test"]["mtaw_plus"]["P@20"] < 10 < 70 < live["mtaw_plus"]["P@20"]
     assert live["live_rule"]["P@20"] > 70
+
+
+def test_3_a_test_log_that_overlaps_the_training_log_leaks_nothing_into_the_live_figure(tmp_path):
+    noise = log_rows(random_sessions(0, 900, items=400, longest=4))
+    train, test = (
+        write_log(tmp_path / name, [row for row in noise if (int(row[0][1:]) % 3 == 0) == is_test])
+        for name, is_test in [("a.csv", False), ("b.csv", True)]
+    )
+    settings = {"model.name": "mtaw_plus", "training.epochs": 1, "data.test_path": test}
+    live = mtaw.train(train, params=settings).metrics["test_live"]
+    assert max(figures["P@20"] for figures in live.values()) < 12  # chance is 5

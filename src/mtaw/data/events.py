@@ -18,6 +18,9 @@ class Events(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Events":
         return Events(*(values[chosen] for values in self))
 
+    def after(self, time: int) -> "Events":
+        return self.take(self.times > time)
+
 
 END_OF_TIME = np.iinfo(np.int64).max
 NO_EVENTS = Events(*[np.zeros(0, dtype=np.int64)] * 3)

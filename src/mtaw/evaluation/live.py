@@ -27,7 +27,7 @@ RULE_WINDOW, RULE_BATCH_SIZE = 3, 4096
 def live_lists(scorer: Scorer, examples: Examples, frozen: Lists, allowed: Filter) -> np.ndarray:
     """The scorer keeps the events. Without a live ranker, only the fallbacks change."""
     assert examples.live_events is not None
-    scorer.observe(examples.live_events)
+    scorer.replay(examples.live_events)
     lists, changes = frozen.items.copy(), frozen.is_fallback | scorer.is_live
     lists[changes] = scorer.lists(examples.take(changes), lists.shape[1], allowed).items
     return lists
@@ -41,7 +41,7 @@ def rule_lists(learnt: Events, examples: Examples, k: int) -> np.ndarray:
 
     assert examples.live_events is not None
     events, lists = GrowingIndex(learnt, 0), np.empty((len(examples), k), np.int32)
-    events.add(examples.live_events)
+    events.add(examples.live_events.after(events.index.learnt_until))
     for start in range(0, len(examples), RULE_BATCH_SIZE):
         rows = np.arange(start, min(start + RULE_BATCH_SIZE, len(examples)))
         excluded = examples.excluded(rows, new_only=False)

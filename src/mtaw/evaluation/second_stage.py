@@ -122,7 +122,7 @@ def describe_candidates(model: TwoStage, examples: Examples, seed: int = 0) -> D
     for chosen in passes:
         is_frozen = chosen is passes[0]
         if examples.live_events is not None and not is_frozen:
-            scorer.observe(examples.live_events)
+            scorer.replay(examples.live_events)
         for rows, query in scorer.queries(examples.take(chosen)):
             retrieved, _, inputs = scorer.retrieve(query)
             rows = chosen[rows]

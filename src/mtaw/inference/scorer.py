@@ -80,6 +80,12 @@ class Scorer:
         self.events = self.events or _index_of(NO_EVENTS, 0)
         self.events.add(events)
 
+    def replay(self, events: Events) -> None:
+        """Observe a held-out period. No lookup could leave out its events from before training's
+        end, as a test log that overlaps the training log has, so those are dropped.
+        """
+        self.observe(events.after(self.events.index.learnt_until) if self.events else events)
+
     def frozen(self) -> "Scorer":
         """A copy that has observed nothing."""
         scorer = copy.copy(self)

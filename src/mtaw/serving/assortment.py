@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ class Assortment:
         # An item that no table has named is newer than the table, so it may be listed.
         available = np.r_[products.available(), np.zeros(len(departed), dtype=bool), True]
         self._available = Filter(available, scored)
-        self._where = lru_cache(REMEMBERED_FILTERS)(self._matching)
-        self._groups = lru_cache(REMEMBERED_FILTERS)(self._grouped_by)
+        self._where = lru_cache(REMEMBERED_FILTERS)(partial(_matching, products, scored))
+        self._groups = lru_cache(REMEMBERED_FILTERS)(partial(_grouped_by, products))
 
     @property
     def catalogue(self) -> Catalogue:
@@ -103,25 +103,27 @@ class Assortment:
             texts = pc.binary_join_element_wise(texts, titles.fill_null(""), " ")
         return pc.utf8_lower(texts)
 
-    def _grouped_by(self, column: str) -> np.ndarray:
-        values = self.catalogue.table[column].combine_chunks()
-        if pa.types.is_list(values.type):
-            values = pc.binary_join(values, "/")
-        codes = values.dictionary_encode().indices.fill_null(-1).to_numpy()
-        return np.append(self.products.by_item(codes, missing=-1), -1)
-
     def _size(self, strangers: dict[str, int]) -> int:
         return len(self.ids) + len(strangers) + 1
-
-    def _matching(self, where: str) -> Filter:
-        rows = matches(self.catalogue, json.loads(where))
-        mask = self.products.by_item(rows, missing=False) & self.products.available()
-        return Filter(np.append(mask, False), self._scored)
 
     def _append(self, item: str) -> int:
         self.indices[item] = len(self.ids)
         self.ids.append(item)
         return self.indices[item]
+
+
+def _matching(products: Products, scored: int, where: str) -> Filter:
+    rows = matches(products.catalogue, json.loads(where))
+    mask = products.by_item(rows, missing=False) & products.available()
+    return Filter(np.append(mask, False), scored)
+
+
+def _grouped_by(products: Products, column: str) -> np.ndarray:
+    values = products.catalogue.table[column].combine_chunks()
+    if pa.types.is_list(values.type):
+        values = pc.binary_join(values, "/")
+    codes = values.dictionary_encode().indices.fill_null(-1).to_numpy()
+    return np.append(products.by_item(codes, missing=-1), -1)
 
 
 def _as_plain(value: Any) -> Any:

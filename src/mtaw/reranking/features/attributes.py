@@ -18,6 +18,7 @@ LIKENESSES = ("like_current", "like_previous", "like_session", "like_history")
 OF_NUMBERS = ("above_current", "from_current", "from_session")
 OF_COLUMNS = LIKENESSES + OF_NUMBERS
 FADING, HISTORY_CLICKS = 0.85, 10
+MAX_COLUMNS = 12  # the first; each takes memory for every candidate that the ranker learns from
 
 
 class AttributeFeatures(FeatureGroup):
@@ -40,7 +41,7 @@ class AttributeFeatures(FeatureGroup):
         if not products:
             return ()
         return (
-            *(f"{column}_{name}" for column in products.catalogue.kinds for name in LIKENESSES),
+            *(f"{column}_{name}" for column in _columns(products) for name in LIKENESSES),
             *(f"{column}_{name}" for name in OF_NUMBERS for column in _numbers(products)),
         )
 
@@ -48,7 +49,7 @@ class AttributeFeatures(FeatureGroup):
         query, candidates = shortlist.query, shortlist.candidates
         cosines = np.zeros((*candidates.shape, self._column_count, len(LIKENESSES)), np.float32)
         _add_cosines(*self._tokens, *self._values, query, candidates, cosines)
-        cosines = np.sqrt(cosines.reshape(*candidates.shape, -1))
+        cosines = np.sqrt(cosines[:, :, :MAX_COLUMNS].reshape(*candidates.shape, -1))
         if not self._numbers.shape[1]:
             return cosines
         own, clicked = (self._numbers.take(i, 0, mode="clip") for i in (candidates, query.prefixes))
@@ -62,8 +63,12 @@ class AttributeFeatures(FeatureGroup):
         return np.concatenate([cosines, np.where(np.isnan(gaps), 0, np.tanh(gaps))], axis=2)
 
 
+def _columns(products: Products) -> list[str]:
+    return list(products.catalogue.kinds)[:MAX_COLUMNS]
+
+
 def _numbers(products: Products) -> list[str]:
-    return [name for name, kind in products.catalogue.kinds.items() if kind == "number"]
+    return [name for name in _columns(products) if products.catalogue.kinds[name] == "number"]
 
 
 @entry_point
