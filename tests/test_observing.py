@@ -72,10 +72,35 @@ def test_a_session_is_given_as_observed_with_each_event_once_and_in_its_place(re
     assert recommender.session("nobody") == []
 
 
-def test_a_bad_event_is_explained_and_none_of_its_batch_counts(recommender):
-    with pytest.raises(UserError, match=r'Event 2.*has no "session"'):
-        recommender.observe([{"session": "s", "item": "a"}, {"item": "b"}])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"session": None}, 'needs a "session"'),
+        ({"session": "Undefined"}, 'needs a "session"'),
+        ({"item": "null"}, "'null' stands for none"),
+        ({"time": 1.7e12}, "not milliseconds"),
+    ],
+)
+def test_a_bad_event_is_explained_and_none_of_its_batch_counts(recommender, change, cause):
+    good = {"session": "s", "item": "a"}
+    with pytest.raises(UserError, match=f"Event 2 .*{cause}"):
+        recommender.observe([good, good | change])
     assert recommender.session("s") == []
+    with pytest.raises(UserError, match="must be a list"):
+        recommender.observe(pd.DataFrame([good]))
+
+
+@pytest.mark.parametrize("visitor", [0, "null", "Guest"])
+def test_guests_do_not_get_each_others_history(recommender, visitor):
+    recommender.observe([event | {"visitor": visitor} for event in events_of([["a"], ["b"]])])
+    assert recommender.history("s1") == []
+
+
+def test_an_event_from_a_wrong_clock_does_not_stay_its_sessions_last(recommender):
+    wrong = {"session": "s", "item": "a", "time": "2099-01-01"}
+    for event in (wrong, {"session": "s", "item": "b"}, wrong):
+        recommender.observe([event])
+    assert [event["item"] for event in recommender.session("s")] == ["a", "b"]
 
 
 @pytest.mark.parametrize("seed", range(3))

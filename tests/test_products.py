@@ -10,8 +10,10 @@ import pytest
 import mtaw
 from mtaw import Recommender, UserError
 from mtaw.arrays import read_arrays
+from mtaw.data.products import Products
 from mtaw.data.vocabulary import vocabulary_digest
 from mtaw.inference.stages import weights_of
+from mtaw.reranking.alike import Alike
 from tests.helpers import START, assert_lists_were_evaluated, items_of, update, write_log
 
 SHELVES, PER_SHELF = 40, 12  # the last product of each shelf has no click
@@ -76,6 +78,25 @@ def test_an_evaluation_reports_the_cold_targets_and_the_products_shown(shop, tmp
     assert cold["P@20"] > 80
     assert (shown["products"], shown["cold_products"]) == (len(TABLE), SHELVES)
     assert f"show {shown['shown']} of the\n480 products" in (tmp_path / "report.html").read_text()
+
+
+def test_no_list_of_an_evaluation_holds_a_product_that_is_out_of_stock(shop):
+    shop.set_catalogue(TABLE.assign(in_stock=TABLE["sku"].str.endswith("-11")))
+    metrics = shop.evaluate(frame(shelf_rows(1, 200, first=2000)))
+    assert "live_rule" in metrics["test_live"]
+    for figures in (*metrics["test"].values(), *metrics["test_live"].values()):
+        assert figures["P@20"] == 0
+
+
+def test_the_most_alike_products_are_candidates_however_few_their_clicks(shop):
+    products = Products.of(shop.item_ids, shop.catalogue)
+    ids, allowed = np.array(products.ids), np.array(products.ids) != "p3-7"
+    current = np.array([products.ids.index("p3-3"), len(ids)])
+    known, unknown = Alike(products, np.ones(len(shop.item_ids)))(current, 5, allowed)
+    cosines = (products.tf_idf @ products.tf_idf[current[:1]].toarray()[0]) * allowed
+    assert cosines[known] == pytest.approx(np.sort(cosines)[::-1][1:6])
+    assert not {"p3-3", "p3-7"} & {*ids[known]}
+    assert set(unknown) == {-1}
 
 
 def test_a_changed_table_takes_effect_with_no_training(shop, tmp_path):

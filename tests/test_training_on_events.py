@@ -41,6 +41,18 @@ def test_a_snapshot_has_each_event_once_and_none_that_was_erased(event_log):
     assert Store.PASSWORD not in str(account.as_json())
 
 
+def test_a_bot_adds_few_clicks_a_day_and_the_rest_are_accounted_for(tmp_path):
+    visitors = shop_rows(0, 50)
+    repeater = [("repeater", "ab"[n % 2], START + n) for n in range(5000)]
+    crawler = [("crawler", f"c{n}", START + n) for n in range(300)]
+    rows = [*visitors, *repeater, *crawler, ("crawler", "c0", START + 86_400)]
+    open_log(path := str(tmp_path / "events.db")).append(as_events(rows))
+    events, account = read_log(path, DataConfig())
+    sizes = events.local().df()["session"].value_counts()
+    assert (sizes["repeater"], sizes["crawler"]) == (40, 201)
+    assert sizes.sum() == account.left == len(visitors) + 241
+
+
 def test_an_empty_or_failed_store_gives_a_plain_error(store):
     with pytest.raises(UserError, match="is empty"):
         read_log(store.url, DataConfig())

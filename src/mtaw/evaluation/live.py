@@ -33,7 +33,7 @@ def live_lists(scorer: Scorer, examples: Examples, frozen: Lists, allowed: Filte
     return lists
 
 
-def rule_lists(learnt: Events, examples: Examples, k: int) -> np.ndarray:
+def rule_lists(learnt: Events, examples: Examples, k: int, allowed: np.ndarray) -> np.ndarray:
     """Of the untrained baseline: co-visits with the latest clicks, and then what is trending."""
     from mtaw.reranking.candidates import Query  # loads Numba
     from mtaw.reranking.observing import GrowingIndex
@@ -46,7 +46,7 @@ def rule_lists(learnt: Events, examples: Examples, k: int) -> np.ndarray:
         rows = np.arange(start, min(start + RULE_BATCH_SIZE, len(examples)))
         excluded = examples.excluded(rows, new_only=False)
         query = Query.of(examples, rows, RULE_WINDOW, excluded, events.index)
-        live_rule(events.index, query, lists[start : start + len(rows)])
+        live_rule(events.index, query, allowed, lists[start : start + len(rows)])
     return lists
 
 

@@ -84,7 +84,7 @@ def assess(
                 lists if name in BASELINES else live_lists(scorer, examples, frozen, allowed)
             )
     if live:
-        live[LIVE_RULE] = rule_lists(learnt, examples, cutoffs[-1])
+        live[LIVE_RULE] = rule_lists(learnt, examples, cutoffs[-1], available)
 
     def metrics(of_models: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
         of_test = examples.targets, test.item_count, cutoffs

@@ -33,6 +33,7 @@ class Sources(NamedTuple):
     history: int = 0
     observed_moves: int = 0
     trending: int = 0
+    alike: int = 0  # by their attributes
 
 
 class Query(NamedTuple):
@@ -75,7 +76,7 @@ class Shortlist(NamedTuple):
 def shortlist(
     index: EventIndex,
     query: Query,
-    retrieved: np.ndarray,  # [B, K or more]: the network's items, best first
+    retrieved: np.ndarray,  # [B, K or more]: any alike products, and then the network's best
     allowed: np.ndarray,  # by item; the last value also stands for all further items
     sources: Sources,
     size: int,

@@ -1,11 +1,12 @@
-"""Numba's decorators, as this package uses them."""
+"""Numba's decorators as this package uses them, and what its compiled functions share."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import njit
+from scipy.sparse import csr_array
 
 from mtaw.files import digest, file_digest
 
@@ -37,3 +38,15 @@ def holds(items: np.ndarray, item: int) -> bool:
     for place in range(len(items)):
         found |= items[place] == item
     return found
+
+
+class SparseRows(NamedTuple):
+    """A sparse matrix, as Numba takes it."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> Self:
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)

@@ -11,6 +11,7 @@ from mtaw.arrays import Arrays
 from mtaw.data.events import Events
 from mtaw.data.products import Products
 from mtaw.data.schema import NO_ITEM
+from mtaw.reranking.alike import Alike
 from mtaw.reranking.candidates import Query, Shortlist, Sources, shortlist
 from mtaw.reranking.event_index import EventIndex
 from mtaw.reranking.features import HostFeatures
@@ -38,11 +39,17 @@ class Lookups:
         self._sources, self._known = Sources(**ranker["sources"]), known
         self.size = ranker["candidates"]
         self.is_live = bool(self._sources.trending)  # it reads unknown items and observed events
+        self._alike = None
+        if products and self._sources.alike:
+            self._alike = Alike(products, learnt.spans["count"][1:])
         self._features = HostFeatures(learnt, products, ranker["host_features"])
 
     def __call__(
         self, index: EventIndex, query: Query, retrieved: np.ndarray, allowed: np.ndarray
     ) -> Arrays:
+        if self._alike:
+            alike = self._alike(query.prefixes[:, -1], self._sources.alike, allowed)
+            retrieved = np.concatenate([alike, retrieved], axis=1)
         found = shortlist(index, query, retrieved, allowed, self._sources, self.size)
         floors = self._floors(found) if self.is_live else np.float32(NO_FLOOR)
         return {

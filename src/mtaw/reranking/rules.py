@@ -24,7 +24,7 @@ def observed_trends(index: EventIndex, time: int) -> tuple[np.ndarray, np.ndarra
 
 
 @entry_point
-def live_rule(index: EventIndex, query: Query, lists: np.ndarray) -> None:
+def live_rule(index: EventIndex, query: Query, allowed: np.ndarray, lists: np.ndarray) -> None:
     """Fill [B, K] with the baseline `live_rule`: co-visited items, and then trending ones."""
     for row in range(len(lists)):
         prefix, time = query.prefixes[row][: query.lengths[row]], query.times[row]
@@ -32,8 +32,8 @@ def live_rule(index: EventIndex, query: Query, lists: np.ndarray) -> None:
         add_trends(tally, index, time, np.bool_(True))
         for sums in tally.sums[: tally.size[0]]:
             sums[Signal.NEAR_ANY_ITEM] += TREND_WEIGHT * sums[Signal.TRENDING]
-        signal, everything = np.int64(Signal.NEAR_ANY_ITEM), np.ones(1, np.bool_)
-        items = best_items(tally, signal, lists.shape[1], everything, query.excluded[row])
+        signal = np.int64(Signal.NEAR_ANY_ITEM)
+        items = best_items(tally, signal, lists.shape[1], allowed, query.excluded[row])
         for place in range(lists.shape[1]):
             lists[row, place] = items[place] if place < len(items) else NO_ITEM
 

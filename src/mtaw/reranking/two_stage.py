@@ -68,6 +68,8 @@ class TwoStage(Model):
             sources = sources._replace(session=size // 5, observed_moves=size // 2)
             sources = sources._replace(trending=max(size // 2, 1))
             size += size // 2
+        if examples.products:
+            sources = sources._replace(alike=size // 5)
         if HistoryFeatures.applies_to(examples):
             sources = sources._replace(history=size // 6)
         return cls(network, NETWORK_FEATURES, features_for(examples), size, sources._asdict())

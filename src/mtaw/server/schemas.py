@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
 from pydantic_core import from_json
 
+from mtaw.data.ids import MAX_ID_CHARACTERS
 from mtaw.errors import UserError
-from mtaw.serving.config import MAX_ID_CHARACTERS, MAX_K, MAX_SESSION_CLICKS
+from mtaw.serving.config import MAX_K, MAX_SESSION_CLICKS
 from mtaw.serving.events import as_observed
 
 MAX_LISTED_ITEMS = 100_000

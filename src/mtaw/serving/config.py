@@ -8,7 +8,6 @@ from mtaw.config import limited
 
 MAX_K = 1000
 MAX_SESSION_CLICKS = 1000
-MAX_ID_CHARACTERS = 1000
 MAX_OBSERVED_EVENTS = 1_000_000  # a recommender then drops the older half
 HISTORY_DAYS = 180
 

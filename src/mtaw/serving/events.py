@@ -7,12 +7,16 @@ from itertools import islice
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from mtaw.data.ids import ITEM_PLACEHOLDERS, MAX_ID_CHARACTERS, OWNER_PLACEHOLDERS
+from mtaw.data.units import DAY
 from mtaw.errors import UserError
-from mtaw.serving.config import MAX_ID_CHARACTERS, MAX_SESSION_CLICKS
+from mtaw.serving.config import MAX_SESSION_CLICKS
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST_SECOND = 9e9  # in the year 2255; later times do not fit 64 bits of nanoseconds
 MICROSECOND = 1000
+FARTHEST_AHEAD = 20 * 365 * DAY  # of its arrival; beyond that, a time comes from a wrong clock
+VISITOR_PLACEHOLDERS = OWNER_PLACEHOLDERS | {"0"}  # many shops give every guest the id 0
 
 
 class Event(NamedTuple):
@@ -28,18 +32,16 @@ KEYS = frozenset(Event._fields)
 
 
 def as_observed(events: Iterable[Mapping[str, Any] | Event]) -> list[Event]:
-    """Each needs its session. One with no time gets that of its arrival, in the order given."""
-    checked = [
-        event if type(event) is Event else _as_event(event)
-        for event in as_list(events, "events", '[{"session": "s1", "item": "a"}]')
-    ]
+    """One with no usable time gets that of its arrival, in the order given."""
+    given = as_list(events, "events", '[{"session": "s1", "item": "a"}]')
     now = clock.time_ns() // MICROSECOND * MICROSECOND
-    for place, event in enumerate(checked):
-        if event.session is None:
-            raise UserError(f'Event {place + 1}, on {event.item!r:.80}, has no "session".')
-        if event.time is None:
-            checked[place] = event._replace(time=now - (len(checked) - place) * MICROSECOND)
-    return checked
+    for place, event in enumerate(given):
+        try:
+            if type(event) is not Event:
+                given[place] = _as_observed(event, now - (len(given) - place) * MICROSECOND)
+        except UserError as error:
+            raise UserError(f"Event {place + 1} is refused. {error}") from None
+    return given
 
 
 def as_session(session: Any) -> list[Event]:
@@ -94,10 +96,28 @@ def as_time(value: Any) -> int:
 
 def as_list(values: Any, what: str, example: str, most: int | None = None) -> list[Any]:
     if type(values) is not list and (
-        isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
+        isinstance(values, str | bytes | Mapping)
+        or not isinstance(values, Iterable)
+        or hasattr(values, "columns")  # a DataFrame would give its column names
     ):
         raise UserError(f"{what} must be a list, such as {example}, not {values!r:.80}.")
     return list(islice(values, most))
+
+
+def _as_observed(given: Any, arrival: int) -> Event:
+    event = item, session, kind, time, visitor, own_id = _as_event(given)
+    # A placeholder would join strangers' clicks into one session, or become a trending item.
+    if session is None or session.lower() in OWNER_PLACEHOLDERS:
+        raise UserError(f'An event needs a "session", and {given!r:.80} has no real one.')
+    if item.lower() in ITEM_PLACEHOLDERS:
+        raise UserError(f'An event needs an "item", and {item!r} stands for none.')
+    if visitor and visitor.lower() in VISITOR_PLACEHOLDERS:
+        event = event._replace(visitor=None)
+    if time is None:
+        return event._replace(time=arrival)
+    if time > arrival + FARTHEST_AHEAD:  # the id keeps it one event if it is sent twice
+        return event._replace(time=arrival, id=own_id or f"{time} {kind} {item}")
+    return event
 
 
 def _as_event(event: Any) -> Event:

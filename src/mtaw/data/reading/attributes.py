@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from mtaw.data.account import Account
 from mtaw.data.catalogue import IN_STOCK, ITEM, Catalogue, Kind
 from mtaw.data.config import AttributesConfig, as_list
+from mtaw.data.ids import ITEM_PLACEHOLDERS
 from mtaw.data.reading import fields
 from mtaw.data.reading.amounts import as_numbers
 from mtaw.data.reading.columns import is_among, plain_name
@@ -52,7 +53,7 @@ def _as_text(column: pa.ChunkedArray) -> pa.Array | None:
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
             return _joined(values)
-        return fields.without_placeholders(fields.as_text(values, is_id=False), fields.NO_ITEM)
+        return fields.without_placeholders(fields.as_text(values, is_id=False), ITEM_PLACEHOLDERS)
     return None
 
 
@@ -141,7 +142,9 @@ def _converted(name: str, text: pa.Array, kind: Kind, account: Account) -> pa.Ar
         return _without_blanks(pc.split_pattern(marked, LIST_MARK))
     if pc.starts_with(text, LIST_MARK).true_count:
         text = pc.replace_substring(pc.utf8_ltrim(text, LIST_MARK), LIST_MARK, ", ")
-    return text if kind == "text" else fields.as_ids(text, [], np.zeros(len(text), dtype=int))
+    return (
+        text if kind == "text" else fields.as_ids(text, frozenset(), np.zeros(len(text), dtype=int))
+    )
 
 
 def _without_blanks(lists: pa.Array) -> pa.Array:

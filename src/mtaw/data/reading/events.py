@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtaw.data.config import DataConfig, event_type_names
+from mtaw.data.ids import ITEM_PLACEHOLDERS, MAX_ID_CHARACTERS, OWNER_PLACEHOLDERS
 from mtaw.data.reading import fields as text
 from mtaw.data.reading.batch_sql import evaluate
 from mtaw.data.reading.columns import USUAL_NAMES
@@ -25,7 +26,7 @@ ONE_OF_SEVERAL = "items of an event that lists several, and is no order (data.it
 BAD_TIME = "rows with an unreadable time (data.time_format)"
 BAD_ORDER = "rows with no number for their order (data.columns.order)"
 ROUNDED_ID = "rows with an id that a spreadsheet has rounded"
-LONG_ID = f"rows with an id of over {text.MAX_ID_CHARACTERS:,} characters"
+LONG_ID = f"rows with an id of over {MAX_ID_CHARACTERS:,} characters"
 ANONYMOUS = "rows with no session and no visitor"
 UNREADABLE = [MALFORMED, CUT_OFF, BAD_TIME, BAD_ORDER, ROUNDED_ID, LONG_ID]
 REASONS = [*UNREADABLE, OTHER_EVENT, ITEMLESS_EVENT, NO_ITEM, IMPRESSION, ONE_OF_SEVERAL, ANONYMOUS]
@@ -157,7 +158,7 @@ def role_column(rows: Rows, role: str, files: np.ndarray) -> pa.Array:
             f"The column {name!r} of {rows.file} holds {column.type}, which is no exact {role}: "
             f"{error}. Save it as text."
         ) from error
-    placeholders = text.NO_OWNER if role in ("session", "visitor") else text.NO_ITEM
+    placeholders = OWNER_PLACEHOLDERS if role in ("session", "visitor") else ITEM_PLACEHOLDERS
     return text.as_ids(column, placeholders, files) if is_id else column
 
 

@@ -4,22 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtaw.data.ids import MAX_ID_CHARACTERS
 from mtaw.data.reading.batch_sql import evaluate
 from mtaw.data.reading.rows import bytes_of
 
-MAX_ID_CHARACTERS = 1000
-# What exports write where there is no value, in lower case.
-NO_ITEM = ["null", r"\n", "none", "nan", "nil", "undefined", "n/a", "#n/a", "<na>", "-"]
-NO_ITEM += ["(not set)", "(none)", "(null)", "<null>", "(other)"]
-NO_OWNER = [
-    *NO_ITEM,
-    "na",
-    "-1",
-    "guest",
-    "anonymous",
-    "unknown",
-    "00000000-0000-0000-0000-000000000000",
-]
 # pandas writes 101 as 101.0 if the column has missing values. Over 15 digits, such ids are rounded.
 _WHOLE_NUMBER, _ZERO_FRACTION = r"^-?(0|[1-9]\d*)([.,]0*)?$", r"^(-?\d{1,15})[.,]0*$"
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d\d$|^[1-9]\d{15,}\.0$"
@@ -42,7 +30,7 @@ def as_text(column: pa.Array, *, is_id: bool) -> pa.Array:
     return _without(text, pc.equal(pc.binary_length(text), 0))
 
 
-def as_ids(text: pa.Array, placeholders: list[str], files: np.ndarray) -> pa.Array:
+def as_ids(text: pa.Array, placeholders: frozenset[str], files: np.ndarray) -> pa.Array:
     """Turn placeholders into nulls, and 101.0 into 101 in files whose ids are all whole numbers.
 
     `files` is the index of each row's file.
@@ -111,7 +99,7 @@ def _from_floats(numbers: pa.Array, is_id: bool) -> pa.Array:
     return pc.coalesce(whole.cast(pa.string()), numbers.cast(pa.string()))
 
 
-def without_placeholders(ids: pa.Array, placeholders: list[str]) -> pa.Array:
+def without_placeholders(ids: pa.Array, placeholders: frozenset[str]) -> pa.Array:
     lengths = pc.unique(pc.binary_length(ids)).to_pylist()
     if not (possible := [text for text in placeholders if len(text) in lengths]):
         return ids

@@ -27,6 +27,7 @@ from mtaw.data.reading.file_reader import ROWS_PER_FILE, read_files
 from mtaw.data.reading.files import LogFile, require_encoding
 from mtaw.data.reading.locations import find_logs
 from mtaw.data.reading.rows import BYTES_PER_BATCH
+from mtaw.data.reading.snapshot import without_floods
 from mtaw.data.reading.tally import Tally
 from mtaw.data.table import Table
 from mtaw.errors import UserError
@@ -56,6 +57,8 @@ def read_log(location: str, config: DataConfig) -> tuple[Table, Account]:
     events = doubts.settle_day_and_month(Table.from_scratch(folder), config.date_order, account)
     events = doubts.without_stand_ins(events, tally, config, account)
     doubts.require_ids_of_one_site(events, tally, config)
+    if all(file.is_event_log for file in files):
+        events = without_floods(events, account)
     if not test:
         return events, account
     for name, part in [("training", tallies[: len(training)]), ("test", tallies[len(training) :])]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtaw.data.config import ColumnsConfig, DataConfig
+from mtaw.data.ids import MAX_ID_CHARACTERS
 from mtaw.data.reading.columns import (
     ProductColumns,
     Roles,
@@ -16,7 +17,7 @@ from mtaw.data.reading.columns import (
     require_roles,
     usual_role,
 )
-from mtaw.data.reading.fields import MAX_ID_CHARACTERS, hash_of_unused
+from mtaw.data.reading.fields import hash_of_unused
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.rows import BadRow, Rows
 from mtaw.data.reading.text_lists import as_lists

@@ -9,12 +9,14 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
 from mtaw.credentials import without_credentials
+from mtaw.data.account import Account
 from mtaw.data.config import DataConfig, event_type_names
 from mtaw.data.engines.engine import scratch_path
 from mtaw.data.reading.files import LogFile
 from mtaw.data.reading.parquet import batches
 from mtaw.data.reading.rows import Rows
 from mtaw.data.table import Table
+from mtaw.data.units import DAY
 from mtaw.event_log import open_log
 from mtaw.event_log.base import COLUMNS, EventLog
 from mtaw.files import digest
@@ -30,6 +32,7 @@ SCHEMA = pa.schema(
     (name, pa.int64() if name in ("time", "arrival") else pa.string())
     for name in (*COLUMNS, "arrival")
 )
+MAX_DAILY_CLICKS, MAX_DAILY_CLICKS_ON_AN_ITEM = 200, 20  # of one session
 
 
 def event_log_digest(location: str) -> str:
@@ -69,6 +72,23 @@ def read_snapshot(file: LogFile, config: DataConfig) -> Iterator[Rows]:
         if clicks:
             fields["type"] = fields["type"].fill_null(clicks[0])
         yield replace(rows, fields=pa.table(fields), roles=roles)
+
+
+def without_floods(events: Table, account: Account) -> Table:
+    """Nobody looks through a server's log before an update learns it, so bots are capped here."""
+    day = f"session, floor(time / {DAY})"
+    place = f"row_number() OVER (PARTITION BY {day} ORDER BY time, row)"
+    on_item = f"row_number() OVER (PARTITION BY {day}, item ORDER BY time, row)"
+    floods = Table(
+        f"""SELECT row FROM (SELECT row, {place} AS place, {on_item} AS on_item FROM {events})
+            WHERE place > {MAX_DAILY_CLICKS} OR on_item > {MAX_DAILY_CLICKS_ON_AN_ITEM}"""
+    ).materialize()
+    account.remove(
+        f"a session's clicks beyond {MAX_DAILY_CLICKS} a day, or {MAX_DAILY_CLICKS_ON_AN_ITEM} a "
+        "day on one item, as a bot's",
+        floods,
+    )
+    return Table(f"SELECT * FROM {events} ANTI JOIN {floods} USING (row)")
 
 
 def _copy(log: EventLog, path: Path) -> None:

@@ -76,7 +76,7 @@ def merge_with_history(
         has_session_ids=bool(len(given.where("session IS NOT NULL"))),
         needs_session_ids=complete_after is None and not len(stored.where("session IS NULL")),
     )
-    (until,) = Table(f"SELECT coalesce(max(time), 0) FROM {new}").first_row()
+    (until,) = Table(f"SELECT coalesce(max(time), 0) FROM {new} WHERE time < {end}").first_row()
     merge = {
         "history": settings,
         "steps": steps,

@@ -8,7 +8,7 @@ import numpy as np
 from mtaw.data.examples import Examples
 from mtaw.data.products import Products
 from mtaw.reranking.candidates import Query, Shortlist
-from mtaw.reranking.compiled import entry_point
+from mtaw.reranking.compiled import SparseRows, entry_point
 from mtaw.reranking.event_index import EventIndex
 from mtaw.reranking.features.group import FeatureGroup
 from mtaw.reranking.tally import new_tally, row_of, slot_of
@@ -24,10 +24,9 @@ MAX_COLUMNS = 12  # the first; each takes memory for every candidate that the ra
 class AttributeFeatures(FeatureGroup):
     def __init__(self, learnt: EventIndex, products: Products | None) -> None:
         assert products
-        self._column_count, matrix = len(products.catalogue.kinds), products.tf_idf
-        columns = products.tokens.columns.astype(np.int32)
-        self._tokens = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
-        self._values = matrix.data, columns
+        self._column_count = len(products.catalogue.kinds)
+        self._tf_idf = SparseRows.of(products.tf_idf)
+        self._columns = products.tokens.columns.astype(np.int32)
         numbers = [products.numbers(name) for name in _numbers(products)]
         self._numbers = np.full((len(products) + 1, len(numbers)), np.nan, np.float32)
         self._numbers[:-1] = np.reshape(numbers, (-1, len(products))).T
@@ -48,7 +47,7 @@ class AttributeFeatures(FeatureGroup):
     def __call__(self, index: EventIndex, shortlist: Shortlist) -> np.ndarray:
         query, candidates = shortlist.query, shortlist.candidates
         cosines = np.zeros((*candidates.shape, self._column_count, len(LIKENESSES)), np.float32)
-        _add_cosines(*self._tokens, *self._values, query, candidates, cosines)
+        _add_cosines(self._tf_idf, self._columns, query, candidates, cosines)
         cosines = np.sqrt(cosines[:, :, :MAX_COLUMNS].reshape(*candidates.shape, -1))
         if not self._numbers.shape[1]:
             return cosines
@@ -73,14 +72,13 @@ def _numbers(products: Products) -> list[str]:
 
 @entry_point
 def _add_cosines(
-    starts: np.ndarray,  # [M + 1], into the next two
-    tokens: np.ndarray,
-    weights: np.ndarray,
+    tf_idf: SparseRows,  # [M, tokens]
     columns: np.ndarray,  # by token
     query: Query,
     candidates: np.ndarray,
     cosines: np.ndarray,  # [B, K, C, likenesses]
 ) -> None:
+    starts, tokens, weights = tf_idf
     item_count = len(starts) - 1
     for row in range(len(candidates)):
         prefix, history = query.prefixes[row][: query.lengths[row]], query.histories[row]
