@@ -1,5 +1,6 @@
 """Run a model's exported stages in ONNX Runtime, without torch."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,6 +53,8 @@ def exported_scorer(
 ) -> Scorer:
     stages: dict[str, Any] = {}
     item_count = scored_items(arrays)
+    # ONNX Runtime does not read this limit itself, as torch and FAISS do.
+    most_threads = 1 if os.environ.get("OMP_NUM_THREADS") == "1" else 2
     for stage in graphs.keys() - ({"retrieve"} if search else {"encode", "rescore"}):
         graph, weights = (
             graphs[stage],
@@ -59,7 +62,7 @@ def exported_scorer(
         )
         graph = graph if item_count == description["item_count"] else _resized(graph, weights)
         is_long = stage == "retrieve" and item_count >= LEAST_ITEMS_FOR_TWO_THREADS
-        stages[stage] = ExportedStage(graph, weights, threads=2 if is_long else 1)
+        stages[stage] = ExportedStage(graph, weights, threads=most_threads if is_long else 1)
     size = (
         ROWS_PER_LOOKUP if search else min(max(SCORES_PER_BATCH // item_count, 8), ROWS_PER_LOOKUP)
     )

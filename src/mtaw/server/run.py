@@ -31,7 +31,7 @@ def serve(config: ServerConfig) -> None:
     read_manifest(config.folder)  # so that a bad folder is reported once, not by each worker
     if config.events:
         open_log(config.events).prepare()
-    # The second thread of torch or FAISS would spin on a core that others need.
+    # A second thread for one request would take a core that other requests need.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     options = uvicorn.Config(
         partial(_start_worker, config),
