@@ -234,3 +234,10 @@ def test_on_many_examples_one_epoch_without_a_real_gain_ends_it(
     monkeypatch.setattr("mtaw.training.trainer.SMOOTH_EXAMPLES", len(EXAMPLES))
     _, history = fit(tmp_path / "b", scripted(*scores), patience=None)
     assert (len(history.epochs), history.best_epoch, history.cap) == (3, best, None)
+
+
+@pytest.mark.parametrize(("patience", "epochs"), [(None, 4), (2, 6)])
+def test_gains_as_small_as_noise_keep_no_training_going_by_default(tmp_path, patience, epochs):
+    creeping = scripted(1, 2, 2.01, 2.02, 2.03, 2.04)
+    _, history = fit(tmp_path / "a", creeping, patience=patience, epochs=6)
+    assert len(history.epochs) == history.best_epoch == epochs

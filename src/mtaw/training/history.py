@@ -43,11 +43,10 @@ class History:
     def best_validation(self) -> dict[str, float]:
         return self.epochs[self.best_epoch - 1].validation if self.epochs else {}
 
-    @property
-    def latest_gain(self) -> float:
-        """On validation, of the latest epoch over the one before."""
+    def gain_of_latest(self, count: int) -> float:
+        """On validation, of the best of the latest epochs over the best before them."""
         scores = [epoch.validation[SELECTION_METRIC] for epoch in self.epochs if epoch.validation]
-        return scores[-1] - scores[-2] if len(scores) > 1 else math.inf
+        return max(scores[-count:]) - max(scores[:-count]) if len(scores) > count else math.inf
 
     @property
     def epochs_since_best(self) -> int:

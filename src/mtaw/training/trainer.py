@@ -38,7 +38,8 @@ Validate = Callable[[SoftmaxModel], dict[str, float]]
 
 STEPS_BETWEEN_CHECKS = 128  # reading the loss waits for a GPU, and for the other ranks
 # With so many examples the validation curve is smooth, so one epoch without a real gain is enough.
-SMOOTH_EXAMPLES, LEAST_GAIN = 300_000, 0.05
+SMOOTH_EXAMPLES = 300_000
+LEAST_GAIN = 0.05  # in validation NDCG@20; a smaller one is noise
 
 
 class Trainer:
@@ -196,9 +197,10 @@ class Trainer:
         return not history.cap
 
     def _has_converged(self, history: History) -> bool:
-        if self.config.patience is None and len(self.examples) >= SMOOTH_EXAMPLES:
-            return history.latest_gain < LEAST_GAIN
-        return history.epochs_since_best >= (self.config.patience or 2)
+        if self.config.patience:
+            return history.epochs_since_best >= self.config.patience
+        patience = 1 if len(self.examples) >= SMOOTH_EXAMPLES else 2
+        return history.gain_of_latest(patience) < LEAST_GAIN
 
     def _fingerprint(self, origin: str) -> str:
         """Without the hardware, so that a training may resume on other hardware."""
