@@ -9,6 +9,7 @@ from mtaw.data.examples import Examples
 from mtaw.inference import neighbours
 from mtaw.inference.filters import Filter
 from mtaw.inference.neighbours import NeighbourSearch
+from mtaw.inference.placing import is_approximate
 from mtaw.models.registry import build_model
 from tests.helpers import items_of, prefixes_of, random_sessions
 
@@ -62,6 +63,14 @@ def test_a_pool_gets_the_scores_that_the_whole_catalogue_gives_it(name):
     pool = torch.randint(30, (len(sessions), 12), generator=torch.Generator().manual_seed(0))
     found = model.decode_pool(prefixes, sessions, pool, log_total)
     torch.testing.assert_close(found, scores.gather(1, pool), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("parts", "most_exact"), [({}, 100_000), ({"ranker": {}}, 30_000)])
+def test_it_starts_above_the_size_that_the_docs_state(parts, most_exact):
+    small, large = ({"fallback": np.zeros(most_exact + extra)} for extra in (0, 1))
+    assert not is_approximate(parts | {"retrieval": "auto"}, small)
+    assert is_approximate(parts | {"retrieval": "auto"}, large)
+    assert not is_approximate(parts, large)  # as format 1 describes its models
 
 
 @pytest.mark.parametrize("name", ["mtaw", "mtaw_plus"])

@@ -11,7 +11,9 @@ from scipy.sparse import vstack
 from mtaw.arrays import Arrays
 from mtaw.data.products import Products, as_matrix
 
-MOST_EXACT_ITEMS = 100_000
+# A ranker reorders a shortlist in any case, so its model searches as soon as that is quicker. A
+# network alone stays exact on the benchmarks, where it is compared with papers.
+MOST_EXACT_ITEMS, MOST_EXACT_ITEMS_WITH_RANKER = 100_000, 30_000
 COLD_SHARE = 0.05  # the prior chance that a click goes to some product that had none before
 UNPLACED = -30  # the log prior of an item that has neither clicks nor attributes
 
@@ -29,7 +31,8 @@ def scored_items(weights: Arrays) -> int:
 
 def is_approximate(description: dict[str, Any], weights: Arrays) -> bool:
     method = description.get("retrieval", "exact")
-    return scored_items(weights) > MOST_EXACT_ITEMS if method == "auto" else method != "exact"
+    most = MOST_EXACT_ITEMS_WITH_RANKER if "ranker" in description else MOST_EXACT_ITEMS
+    return scored_items(weights) > most if method == "auto" else method != "exact"
 
 
 def place_products(weights: Arrays, products: Products | None) -> Arrays:
