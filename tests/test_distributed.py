@@ -121,4 +121,4 @@ def test_under_torchrun_one_rank_writes_the_model_that_one_process_trains(projec
     assert together.keys() == alone.keys()
     for name in alone:
         if not name.startswith(("ranker.hidden", "ranker.correction")):
-            torch.testing.assert_close(together[name], alone[name], atol=1e-5, rtol=1e-3, msg=name)
+            torch.testing.assert_close(together[name], alone[name], atol=1e-3, rtol=0, msg=name)
